@@ -1,0 +1,98 @@
+"""What a backend has to offer, and how one is chosen."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from tectum._arrays import as_floats
+from tectum._errors import BackendError, DataError, PluginError
+from tectum._graph.program import Program
+from tectum._graph.value import Array
+from tectum._layout import Layout
+from tectum._plugins.registries import backends
+from tectum._plugins.spec import Spec
+
+
+class Batch(NamedTuple):
+    """What is known of a call only at run time. Core has checked all of it."""
+
+    layout: Layout
+    rows: Array | None
+    """The examples to work on, or None for all. Results for the others are left as they are."""
+    seed: int
+    """32 bits for the noise."""
+    counts: tuple[int, ...]
+    """The steps of each of ``Program.counted_axes``."""
+
+
+class Session(Protocol):
+    """A program at work on one batch. It owns all that one part keeps for the next."""
+
+    def run(self, part: int, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """Fill the part's output buffers. A part after the first may be run more than once."""
+
+    def repeat(self) -> None:
+        """Run the same part on the same buffers, of which only those with a batch axis changed."""
+
+
+class Executable(Protocol):
+    def open(self, batch: Batch) -> Session:
+        """Start a session. Several may be open at once, in any threads."""
+
+
+class Backend(ABC):
+    """Compiles programs, and owns the buffers that they work on.
+
+    The constructor raises ``BackendError`` if the backend cannot work on this machine. The buffer
+    methods are those of a backend that works on NumPy arrays; one with a device overrides them.
+    Buffers have ``shape``, ``reshape`` and NumPy's slicing.
+    """
+
+    name: ClassVar[str]
+    priority: ClassVar[float] = 0
+    """``auto`` takes the highest that works, and never a negative one."""
+
+    @abstractmethod
+    def compile(self, program: Program) -> Executable: ...
+
+    def asarray(self, data: Any, dtype: np.dtype[Any], name: str = "An argument") -> Any:
+        """A contiguous buffer with this data, which may share its memory."""
+        return as_floats(data, dtype, name)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        return np.empty(shape, dtype)
+
+    def to_numpy(self, buffer: Any) -> Array:
+        """The buffer's data on the host, which may share its memory."""
+        return np.asarray(buffer)
+
+    def check_output(self, buffer: Any, dtype: np.dtype[Any], others: Sequence[Any]) -> None:
+        """Refuse a caller's buffer unless results can be written straight into it."""
+        if not (isinstance(buffer, np.ndarray) and buffer.dtype == dtype and buffer.flags.carray):
+            raise DataError(f"out= takes writable, contiguous {dtype} arrays.")
+        if any(np.may_share_memory(buffer, other) for other in others):
+            raise DataError("The arrays of out= may not overlap the arguments, or each other.")
+
+
+def choose_backend(backend: "Backend | Spec | str") -> Backend:
+    """Build the backend that was asked for. Only ``auto`` falls back."""
+    if backend != "auto":
+        return backends.build(backend)
+    working = []
+    for name in backends:
+        try:
+            if getattr(backends[name], "priority", 0) >= 0:
+                working.append(backends.build(name))
+        except (PluginError, BackendError):
+            continue  # `tectum plugins` gives the reason
+    return max(working, key=lambda candidate: candidate.priority)
+
+
+def index_error(index: float, rows: int) -> DataError:
+    """What a backend raises when a look-up leaves its table."""
+    return DataError(
+        f"Cannot look up row {index:g} of a table of {rows}: "
+        f"an index must be a whole number from 0 to {rows - 1}."
+    )

@@ -1,0 +1,114 @@
+"""Data as readers hand them to models, and how a name or path becomes data."""
+
+from __future__ import annotations
+
+import difflib
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from tectum._errors import DataError
+from tectum._graph.value import Array
+from tectum._plugins.hooks import hooks
+from tectum._plugins.registries import datasets
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Examples along the first axis. A ragged field is a list with an array for each example."""
+
+    x: Any
+    """``(examples, inputs)``, ``(examples, time, inputs)`` or a list of ``(time, inputs)``."""
+    y: Any = None
+    """A target for each example or each step, or None in data that are only to be predicted."""
+    task: Literal["classification", "regression"] | None = None
+    per_step: bool = False
+    """Whether ``y`` has a time axis."""
+    weights: Any = None
+    """For each example, or each step."""
+    ids: Any = None
+    """The user's own name for each example, to show beside its prediction."""
+    input_names: tuple[str, ...] = ()
+    target_names: tuple[str, ...] = ()
+    test: Self | None = None
+    """Test data that come with the set."""
+    schema: Mapping[str, Any] = field(default_factory=dict)
+    """Plain options under which ``read_data`` reads further files in just the same way."""
+
+    def __post_init__(self) -> None:
+        for name, values in self._by_example().items():
+            if len(values) != len(self):
+                raise DataError(f"{name} has {len(values)} examples, and x has {len(self)}.")
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def _by_example(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in ("x", "y", "weights", "ids")}
+        return {name: values for name, values in fields.items() if values is not None}
+
+    def take(self, rows: Array) -> Self:
+        """These examples alone, without the test data."""
+        chosen: dict[str, Any] = {
+            name: [values[row] for row in rows] if isinstance(values, list) else values[rows]
+            for name, values in self._by_example().items()
+        }
+        return replace(self, **chosen, test=None)
+
+    def split(self, fraction: float, seed: int) -> tuple[Self, Self]:
+        """Hold out a share of the examples. Sequences stay whole, and classes in proportion."""
+        by_class = self.task == "classification" and not self.per_step and np.ndim(self.y) == 1
+        kept, held = split_rows(len(self), fraction, seed, self.y if by_class else None)
+        return self.take(kept), self.take(held)
+
+    def fingerprint(self) -> str:
+        """A digest that tells whether a run is being resumed on the data that it began with."""
+        digest = hashlib.sha256()
+        for values in self.x, self.y, self.weights:
+            for piece in values if isinstance(values, list) else [values]:
+                array = np.ascontiguousarray(piece)
+                digest.update(str(array.shape).encode())
+                digest.update(
+                    repr(array.tolist()).encode() if array.dtype.hasobject else array.data
+                )
+        return digest.hexdigest()
+
+
+def split_rows(count: int, fraction: float, seed: int, classes: Any = None) -> tuple[Array, Array]:
+    """The sorted indices to keep and to hold out. Every class keeps an example or more."""
+    order = np.random.default_rng(seed).permutation(count)
+    codes = np.zeros(count, int) if classes is None else np.unique(classes, return_inverse=True)[1]
+    order = order[np.argsort(codes[order], kind="stable")]
+    # Taking evenly spaced places from the rows in order of class gives each class its share.
+    held = np.diff(np.floor(np.arange(count + 1) * fraction + 0.5)) > 0
+    held &= np.diff(codes[order], prepend=-1) == 0
+    return np.sort(order[~held]), np.sort(order[held])
+
+
+def read_data(source: str | os.PathLike[str], **options: Any) -> Dataset:
+    """Read a file or folder, or build the data set that a spec such as ``adding(length=50)`` names.
+
+    ``options``, such as ``target`` and ``sequence``, go to the reader.
+    """
+    source = os.fspath(source)
+    name = source.partition("(")[0].strip()
+    data: Dataset | None
+    if name in datasets and not os.path.isfile(source):
+        data = datasets.build(source)
+    else:
+        data = hooks().call.tectum_read_data(source=source, options=options)
+    if data is not None:
+        return data
+    if os.path.exists(source):
+        raise DataError(f"No installed plugin can read {source}.{hooks().failure_note()}")
+    near = "".join(
+        f" Did you mean {n}?" for n in difflib.get_close_matches(name, list(datasets), 1)
+    )
+    raise DataError(
+        f"{source} is no file, folder or data set.{near} "
+        f"Data sets: {', '.join(datasets) or 'none'}.{hooks().failure_note()}"
+    )

@@ -1,0 +1,128 @@
+"""The checked way into compiled code. Backends trust whatever comes through here."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tectum._backend import Backend, Batch
+from tectum._errors import DataError
+from tectum._graph.program import Program
+from tectum._graph.value import BATCH, SEQUENCE, SHARED, Shape, Value
+from tectum._layout import Layout, as_indices
+
+Seed = int | Sequence[int]
+
+
+class Kernel:
+    """A program compiled by a backend."""
+
+    def __init__(self, program: Program, backend: Backend) -> None:
+        self.program, self.backend = program, backend
+        self.executable = backend.compile(program)
+        self._writes_steps = any(value.axis is SEQUENCE for value in program.outputs)
+        self._positions = {value: index for index, value in enumerate(program.inputs)}
+
+    def start(
+        self,
+        inputs: Sequence[Any],
+        layout: Layout,
+        *,
+        rows: ArrayLike | None = None,
+        seed: Seed = 0,
+        out: Sequence[Any] | None = None,
+    ) -> "Call":
+        """Run the first part. Its results are the call's ``outputs``."""
+        program = self.program
+        if program.grid_dimensions > len(layout.grid):
+            raise DataError(
+                f"This needs grids: one array with a batch axis, {program.grid_dimensions} grid "
+                "axes and the columns."
+            )
+        if self._writes_steps and not layout.is_end_to_end:
+            _refuse_overlap(layout)
+        counts = tuple([self._count(axis.steps, inputs) for axis in program.counted_axes])
+        chosen = None if rows is None else _check_rows(rows, layout.count)
+        call = Call(self, Batch(layout, chosen, _noise_seed(seed), counts))
+        call.outputs = call.run(0, inputs, out)
+        return call
+
+    def _count(self, steps: int | Value | None, inputs: Sequence[Any]) -> int:
+        count: Any = steps
+        if isinstance(steps, Value):
+            count = self.backend.to_numpy(inputs[self._positions[steps]]).item()
+        if not (1 <= count <= 2**24 and count == int(count)):
+            raise DataError(f"A scan takes a whole number of steps from 1 to 2**24, not {count}.")
+        return int(count)
+
+
+class Call:
+    """A kernel at work on one batch."""
+
+    outputs: list[Any]
+
+    def __init__(self, kernel: Kernel, batch: Batch) -> None:
+        self._kernel, self._batch = kernel, batch
+        self.session = kernel.executable.open(batch)
+
+    def run(self, part: int, inputs: Sequence[Any], out: Sequence[Any] | None = None) -> list[Any]:
+        """Run a part. The arguments of earlier parts must not have changed in the meantime."""
+        program, backend = self._kernel.program, self._kernel.backend
+        arguments, results = program.parts[part]
+        buffers = [backend.asarray(buffer, program.dtype) for buffer in inputs]
+        self._check_sizes(buffers, arguments)
+        if out is None:
+            outputs = [backend.empty(self._dimensions(v.shape), program.dtype) for v in results]
+            if self._batch.rows is not None or not self._batch.layout.is_end_to_end:
+                for buffer in outputs:
+                    buffer[...] = 0
+        else:
+            outputs = list(out)
+            for index, buffer in enumerate(outputs):
+                backend.check_output(buffer, program.dtype, buffers + outputs[:index])
+            self._check_sizes(outputs, results)
+        self.session.run(part, buffers, outputs)
+        return outputs
+
+    def _check_sizes(self, buffers: Sequence[Any], values: Sequence[Value]) -> None:
+        if len(buffers) != len(values):
+            raise DataError(f"Expected {len(values)} arrays, and got {len(buffers)}.")
+        for buffer, value in zip(buffers, values):  # noqa: B905
+            expected = self._dimensions(value.shape)
+            if buffer.shape != expected and math.prod(buffer.shape) != math.prod(expected):
+                raise DataError(f"Expected an array of shape {expected}, not {buffer.shape}.")
+
+    def _dimensions(self, shape: Shape) -> tuple[int, ...]:
+        axis, width, rows = shape
+        layout = self._batch.layout
+        if axis is SHARED:
+            return (rows, width) if rows > 1 else (width,)
+        if axis is SEQUENCE:
+            return layout.total, rows * width
+        if axis is BATCH:
+            return layout.count, rows * width
+        steps = self._batch.counts[self._kernel.program.counted_axes.index(axis)]
+        return layout.count * steps, rows * width
+
+
+def _check_rows(rows: ArrayLike, count: int) -> Any:
+    indices = as_indices(rows, "rows")
+    if indices.size and indices.view(np.uint64).max() >= count:
+        raise DataError(f"rows must number examples from 0 to {count - 1}.")
+    return indices
+
+
+def _refuse_overlap(layout: Layout) -> None:
+    order = np.argsort(layout.starts)
+    if np.any(np.diff(layout.starts[order]) < layout.lengths[order][:-1]):
+        raise DataError("Windows that overlap cannot each have a result at every step.")
+
+
+def _noise_seed(seed: Seed) -> int:
+    bits = 0
+    for number in (seed,) if isinstance(seed, int | np.integer) else seed:
+        bits = (bits + int(number)) * 0x9E3779B97F4A7C15 % 2**64
+        bits ^= bits >> 32
+    return bits % 2**32

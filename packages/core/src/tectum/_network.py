@@ -1,0 +1,277 @@
+"""``Network``: layers, their weights and a backend."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tectum import _files, _probe
+from tectum._architecture import Architecture, Trace
+from tectum._arrays import as_floats
+from tectum._backend import Backend, choose_backend
+from tectum._errors import DataError, ModelFileError, TraceError
+from tectum._graph.program import float_dtype
+from tectum._graph.value import SEQUENCE, Array, Value
+from tectum._kernel import Call, Kernel, Seed
+from tectum._layer import HostLoss, Layer, Loss
+from tectum._layout import Layout, Sequences
+from tectum._plugins import registries
+from tectum._plugins.spec import Spec
+from tectum._scope import initial_parameters
+from tectum._signature import Signature, read_extras, read_inputs, read_like, trace_program
+from tectum._stream import Stream
+
+
+class Network:
+    """A stack of layers with one flat array of parameters.
+
+    ``x`` is a ``(batch, time, inputs)`` array, a list of ``(time, inputs)`` arrays, a
+    ``(batch, inputs)`` array for layers without state, or a batch of grids. Results come back in
+    the same form. Every call uses the current parameters, and several threads may call at once.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        layers: Sequence[Layer | Spec | str],
+        *,
+        loss: Loss | HostLoss | Spec | str | None = None,
+        seed: int | Sequence[int] | None = 0,
+        backend: Backend | Spec | str = "auto",
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        self._architecture = architecture = Architecture(inputs, layers, loss)
+        self._given = list(layers), loss
+        self.inputs, self.outputs = architecture.inputs, architecture.outputs
+        self.layers, self.loss = architecture.layers, architecture.loss
+        self.pools = architecture.pools
+        """Whether a sequence gives one output, and not one for each step."""
+        self.takes_indices = architecture.looks_up
+        """Whether a layer looks up rows of a table, so that inputs must not be scaled."""
+        self.grid_dimensions = architecture.grid_dimensions
+        self.can_stream = not architecture.declared.unstreamable
+        self.state_size = architecture.declared.states.size
+        self.side_inputs: Mapping[str, int] = architecture.declared.side_inputs
+        """The width of each side input that a layer asks for."""
+        self.dtype = float_dtype(dtype)
+        self._parameters = initial_parameters(architecture.declared, seed, self.dtype)
+        architecture.declared.initializers.clear()  # closures, which could not be pickled
+        self._backend = choose_backend(backend)
+        self._kernels: dict[Signature, Kernel] = {}
+
+    @property
+    def backend(self) -> Backend:
+        return self._backend
+
+    @backend.setter
+    def backend(self, backend: Backend | Spec | str) -> None:
+        self._backend, self._kernels = choose_backend(backend), {}
+
+    @property
+    def parameters(self) -> Array:
+        """Every parameter, in one writable array. Assigning copies into it."""
+        return self._parameters
+
+    @parameters.setter
+    def parameters(self, values: Any) -> None:
+        values = as_floats(values, self.dtype, "parameters")
+        if values.shape != self._parameters.shape:
+            raise DataError(f"parameters has shape {self._parameters.shape}, not {values.shape}.")
+        self._parameters[...] = values
+
+    @property
+    def named_parameters(self) -> dict[str, Array]:
+        """Views of ``parameters``, named by the layer's position and then as the layer chose."""
+        return self.name_parameters(self._parameters)
+
+    def name_parameters(self, flat: Array) -> dict[str, Array]:
+        """Views of any array that is laid out like ``parameters``, such as a gradient."""
+        return self._architecture.declared.parameters.views(flat)
+
+    def name_states(self, flat: Array) -> dict[str, Array]:
+        """Views of a ``(batch, state_size)`` array."""
+        return self._architecture.declared.states.views(flat)
+
+    def __call__(
+        self,
+        x: Any,
+        *,
+        side: Mapping[str, Any] | None = None,
+        state: Any = None,
+        return_state: bool = False,
+        decode: bool = False,
+        training: bool = False,
+        seed: Seed = 0,
+    ) -> Any:
+        """The output, or with ``return_state`` the output and each sequence's final state.
+
+        ``side`` holds side inputs, shaped like ``x``. ``state``, of shape (batch, state_size),
+        continues from an earlier call. ``decode`` has the network's loss turn outputs into
+        predictions. ``training`` switches on random masks, which ``seed`` fixes.
+        """
+        table, layout, axis = read_inputs(x, self.inputs, self.dtype)
+        inputs = [self._parameters, table]
+        inputs += read_extras(self._architecture, side, state, axis, layout, self.dtype)
+        kernel = self._kernel(Signature(axis, training, state is not None, return_state, decode))
+        results = _present(kernel, 0, kernel.start(inputs, layout, seed=seed).outputs, layout, x)
+        if decode and isinstance(self.loss, HostLoss):
+            results[0] = self.loss.decode(self.loss_parameters(self._parameters), results[0])
+        return tuple(results) if return_state else results[0]
+
+    def vjp(
+        self,
+        x: Any,
+        *,
+        wrt: str | tuple[str, ...] = "parameters",
+        side: Mapping[str, Any] | None = None,
+        state: Any = None,
+        return_state: bool = False,
+        training: bool = False,
+        seed: Seed = 0,
+    ) -> tuple[Any, Pullback]:
+        """What calling the network returns, and a function from ``dy`` to the gradient.
+
+        ``wrt`` names one or a tuple of "parameters", "x", "state" and the side inputs.
+        """
+        names = (wrt,) if isinstance(wrt, str) else tuple(wrt)
+        table, layout, axis = read_inputs(x, self.inputs, self.dtype)
+        inputs = [self._parameters, table]
+        inputs += read_extras(self._architecture, side, state, axis, layout, self.dtype)
+        kernel = self._kernel(Signature(axis, training, state is not None, return_state, wrt=names))
+        # Copies, because the pullback may be called after the originals have changed.
+        call = kernel.start([array.copy() for array in inputs], layout, seed=seed)
+        results = _present(kernel, 0, call.outputs, layout, x)
+        pullback = Pullback(kernel, call, layout, x, single=isinstance(wrt, str))
+        return tuple(results) if return_state else results[0], pullback
+
+    def stream(self, parameters: Any = None, *, decode: bool = False) -> Stream:
+        """A function that takes one step at a time and keeps the state.
+
+        ``parameters``, of shape (rows, parameters), gives each row its own weights.
+        """
+        self._architecture.require_streamable()
+        return Stream(self, self._architecture, self._kernel, parameters, decode=decode)
+
+    def trace(
+        self,
+        parameters: Value,
+        x: Value,
+        *,
+        training: bool = False,
+        state: Value | None = None,
+        side: Mapping[str, Value] | None = None,
+        stepping: bool = False,
+    ) -> Trace:
+        """Use the network inside a function for ``tectum.compile``.
+
+        ``parameters`` is one vector, or a row for each example. With ``stepping``, ``x`` is a
+        single step, perhaps of the caller's own scan, and the trace's ``state`` is the next state.
+        """
+        for name, value, size in (
+            ("parameters", parameters, self._parameters.size),
+            ("state", state, self.state_size),
+        ):
+            if value is not None and value.shape.size != size:
+                raise TraceError(f"{name} must have width {size}, not shape {value.shape}.")
+        return self._architecture.trace(
+            parameters, x, training=training, state=state, side=side, stepping=stepping
+        )
+
+    def loss_parameters(self, flat: Array) -> dict[str, Array]:
+        """The views of ``flat`` that belong to the loss, under the loss's own names."""
+        named = self.name_parameters(flat).items()
+        return {name[5:]: view for name, view in named if name.startswith("loss.")}
+
+    def _kernel(self, signature: Signature) -> Kernel:
+        if signature not in self._kernels:
+            program = trace_program(self._architecture, signature, self.dtype)
+            self._kernels[signature] = Kernel(program, self._backend)
+        return self._kernels[signature]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that ``tectum.load`` opens."""
+        _files.save(self, path)
+
+    def export(self) -> dict[str, Any]:
+        """All that ``restore`` needs, as plain data and arrays."""
+        layers, loss = self._given
+        return {
+            "inputs": self.inputs,
+            "layers": [str(registries.layers.spec_of(layer)) for layer in layers],
+            "loss": None if loss is None else str(registries.losses.spec_of(loss)),
+            "dtype": self.dtype.name,
+            "parameters": self.named_parameters,
+            "probe": _probe.record(self._architecture, self._parameters),
+        }
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Any]) -> Self:
+        network = cls(saved["inputs"], saved["layers"], loss=saved["loss"], dtype=saved["dtype"])
+        views = network.named_parameters
+        for name in sorted(views.keys() | saved["parameters"].keys()):
+            then, now = (
+                np.shape(d[name]) if name in d else None for d in (saved["parameters"], views)
+            )
+            if then != now:
+                raise ModelFileError(
+                    f"The parameter {name!r} was saved with shape {then} and now has shape {now}: "
+                    "its layer has been changed since. Use the version that saved it."
+                )
+            views[name][...] = saved["parameters"][name]
+        _probe.verify(network._architecture, network.parameters, saved["probe"], saved["layers"])
+        return network
+
+    def describe(self) -> dict[str, Any]:
+        """Facts for ``tectum show``."""
+        return {
+            "inputs": self.inputs,
+            "layers": [str(registries.layers.spec_of(layer)) for layer in self._given[0]],
+            "outputs": self.outputs,
+            "parameters": self._parameters.size,
+            "dtype": self.dtype.name,
+            "backend": self._backend.name,
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_kernels": {}}
+
+    def __repr__(self) -> str:
+        return f"Network({self.inputs}, {list(self.layers)}, backend={self._backend.name!r})"
+
+
+class Pullback:
+    """Turns the gradient of a network's output into that of its arguments.
+
+    It owns what the forward pass left for it, so it may be called late, or more than once.
+    """
+
+    def __init__(self, kernel: Kernel, call: Call, layout: Layout, x: Any, *, single: bool) -> None:
+        self._kernel, self._call, self._layout, self._x = kernel, call, layout, x
+        self._single, self._lock = single, threading.Lock()
+
+    def __call__(self, dy: Any, dstate: Any = None) -> Any:
+        """``dy`` is shaped like the output. ``dstate`` is for a final state that was returned."""
+        program, layout = self._kernel.program, self._layout
+        output, *states = program.parts[1].inputs
+        seeds = [read_like(dy, output.shape, layout, program.dtype, "dy")]
+        if states:
+            dstate = np.zeros((layout.count, states[0].width)) if dstate is None else dstate
+            seeds.append(read_like(dstate, states[0].shape, layout, program.dtype, "dstate"))
+        elif dstate is not None:
+            raise DataError("dstate needs vjp(..., return_state=True).")
+        with self._lock:
+            gradients = _present(self._kernel, 1, self._call.run(1, seeds), layout, self._x)
+        return gradients[0] if self._single else tuple(gradients)
+
+
+def _present(kernel: Kernel, part: int, buffers: list[Any], layout: Layout, x: Any) -> list[Any]:
+    arrays = map(kernel.backend.to_numpy, buffers)
+    return [
+        Sequences(array, layout).like(x) if value.axis is SEQUENCE else array
+        for array, value in zip(arrays, kernel.program.parts[part].outputs)  # noqa: B905
+    ]

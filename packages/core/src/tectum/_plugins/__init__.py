@@ -1,0 +1,1 @@
+"""Registries, specs and hooks."""

@@ -1,0 +1,96 @@
+"""Finds what is installed from metadata alone, and imports one entry point at a time."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tectum._errors import PluginError
+
+if TYPE_CHECKING:
+    from importlib_metadata import EntryPoint, EntryPoints
+
+PLUGIN_API = 1
+"""A plugin names the versions that it works with in the entry-point group ``tectum.api``."""
+
+
+class Provider(Protocol):
+    """Where a component comes from."""
+
+    @property
+    def distribution(self) -> str: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def is_imported(self) -> bool: ...
+    def load(self) -> Any: ...
+
+
+class Installed:
+    """An entry point of an installed distribution."""
+
+    def __init__(self, entry: EntryPoint) -> None:
+        assert entry.dist is not None
+        self.name, self._entry, self._dist = entry.name, entry, entry.dist
+
+    @functools.cached_property
+    def distribution(self) -> str:
+        return canonical(self._dist.name)
+
+    @functools.cached_property
+    def version(self) -> str:
+        return self._dist.version
+
+    @property
+    def is_imported(self) -> bool:
+        return self._entry.module in sys.modules
+
+    @functools.cached_property
+    def _loaded(self) -> Any:
+        supported = self._dist.entry_points.select(group="tectum.api").names or {"1"}
+        if str(PLUGIN_API) not in supported:
+            raise PluginError(
+                f"{self.distribution} was built for plugin API {' or '.join(sorted(supported))}, "
+                f"and this tectum has API {PLUGIN_API}. Install versions that go together."
+            )
+        try:
+            return self._entry.load()
+        except (Exception, SystemExit) as error:
+            raise PluginError(
+                f"{self.distribution} could not load {self.name!r}: {type(error).__name__}: {error}"
+            ) from error
+
+    def load(self) -> Any:
+        return self._loaded
+
+
+class Supplied:
+    """A component that was handed over at run time."""
+
+    is_imported = True
+
+    def __init__(self, factory: Any, distribution: str = "", version: str = "") -> None:
+        self._factory, self.distribution, self.version = factory, distribution, version
+
+    def load(self) -> Any:
+        return self._factory
+
+
+def canonical(distribution: str) -> str:
+    return re.sub(r"[-_.]+", "-", distribution.strip()).lower()
+
+
+@functools.cache
+def _entry_points() -> EntryPoints:
+    import importlib_metadata
+
+    return importlib_metadata.entry_points()
+
+
+@functools.cache
+def installed(group: str) -> list[Installed]:
+    # A distribution that lists one entry twice has no clash with itself.
+    unique = {(id(e.dist), e.name, e.value): e for e in _entry_points().select(group=group)}
+    return [Installed(entry) for entry in unique.values()]

@@ -1,0 +1,68 @@
+"""The pluggy manager, filled so that one bad plugin cannot spoil the others."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import pluggy
+
+from tectum._errors import PluginError
+from tectum._plugins import hookspecs
+from tectum._plugins.discovery import Provider, Supplied, installed
+
+
+class Hooks:
+    def __init__(self) -> None:
+        self.manager = pluggy.PluginManager("tectum")
+        self.manager.add_hookspecs(hookspecs)
+        self.call: Any = self.manager.hook
+        self.failures: dict[str, str] = {}
+        """Why the hooks of a distribution do not work."""
+        self._origins: dict[object, Provider] = {}
+        for entry in installed("tectum"):
+            try:
+                self.register(entry.load(), f"{entry.distribution}:{entry.name}")
+                self._origins[entry.load()] = entry
+            except PluginError as error:
+                self.failures[entry.distribution] = str(error)
+
+    def register(self, plugin: object, name: str | None = None) -> None:
+        try:
+            self.manager.register(plugin, name)
+            self.manager.check_pending()
+        except pluggy.PluginValidationError as error:
+            self.manager.unregister(plugin)
+            raise PluginError(f"{name or plugin} has a hook that does not fit: {error}") from error
+
+    def components(self, registry: str) -> Iterator[tuple[str, Provider]]:
+        for hook in getattr(self.call, f"tectum_{registry}").get_hookimpls():
+            origin = self._origins.get(hook.plugin, Supplied(None, hook.plugin_name))
+            try:
+                offered = dict(hook.function() or {})
+            except Exception as error:
+                self.failures[origin.distribution] = (
+                    f"{origin.distribution} could not list its {registry}: {error}"
+                )
+                continue
+            for name, factory in offered.items():
+                yield name, Supplied(factory, origin.distribution, origin.version)
+
+    def failure_note(self) -> str:
+        """For a message that something is missing: a broken plugin may be the reason."""
+        return "".join(f" Note that {reason}" for reason in self.failures.values())
+
+
+@functools.cache
+def hooks() -> Hooks:
+    return Hooks()
+
+
+@contextlib.contextmanager
+def plugged_in(plugin: object) -> Iterator[None]:
+    """Call the ``hookimpl`` methods of an object, such as a run observer, within a block."""
+    hooks().register(plugin)
+    try:
+        yield
+    finally:
+        hooks().manager.unregister(plugin)
