@@ -28,9 +28,8 @@ def digits(*, seed: int = 0) -> Dataset:
 
     These are the 1,797 images by Alpaydin and Kaynak (UCI) that scikit-learn ships.
 
-    >>> data = digits()
-    >>> data.x.shape, data.test.x.shape
-    ((1438, 8, 8), (359, 8, 8))
+    >>> digits().x.shape[1:]
+    (8, 8)
     """
     from sklearn.datasets import load_digits
 

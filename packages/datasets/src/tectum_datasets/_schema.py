@@ -15,6 +15,7 @@ CHOICES: dict[str, Mapping[str, Any]] = {
     "task": {"classification": "classification", "regression": "regression"},
     "per_step": YES_OR_NO,
     "header": YES_OR_NO,
+    "images": {"rows": "rows", "flat": "flat"},
     "decimal": {".": ".", ",": ","},
 }
 
@@ -35,7 +36,7 @@ class Schema:
     per_step: bool | None = None
     label_type: Literal["integer", "text"] | None = None
     text_labels: tuple[str, ...] = ()
-    image_steps: str | None = None
+    images: Literal["rows", "flat"] | None = None
     header: bool | None = None
     decimal: str | None = None
 
@@ -44,14 +45,11 @@ class Schema:
         """Pick the schema out of a reader's options, where the user's own arrive as text."""
         known = {f.name: options[f.name] for f in fields(cls) if options.get(f.name) is not None}
         for name in known.keys() & CHOICES:
-            known[name] = CHOICES[name].get(str(known[name]).strip().lower())
-            if known[name] is None:
-                first, second = {
-                    value: text for text, value in reversed(CHOICES[name].items())
-                }.values()
-                raise DataError(
-                    f"--{name.replace('_', '-')} is {second!r} or {first!r}, not {options[name]!r}."
-                )
+            text = str(known[name]).strip().lower()
+            if text not in CHOICES[name]:
+                choices = " or ".join(repr(choice) for choice in CHOICES[name])
+                raise DataError(f"--{name.replace('_', '-')} is {choices}, not {known[name]!r}.")
+            known[name] = CHOICES[name][text]
         return cls(**known)
 
     def dataset(self, x: Any, y: Any, *, ids: Any = None, weights: Any = None) -> Dataset:
