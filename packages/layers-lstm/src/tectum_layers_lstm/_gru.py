@@ -1,11 +1,13 @@
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Layer, Scope, Value
+from tectum import Scope, Value
 from tectum.ops import sigmoid, tanh
+from tectum_layers_lstm._gates import blend
+from tectum_layers_lstm._settings import Cell, Flag, Size
 
 
 @dataclass(frozen=True)
-class GRU(Layer):
+class GRU(Cell):
     """Gated recurrent unit (Cho et al. 2014).
 
     The paper resets the state before its product. ``reset_after`` resets the product instead, and
@@ -13,9 +15,9 @@ class GRU(Layer):
     update, candidate.
     """
 
-    units: int
+    units: Size
     _: KW_ONLY
-    reset_after: bool = False
+    reset_after: Flag = False
 
     def step(self, scope: Scope, x: Value) -> Value:
         h = scope.state("h", self.units)
@@ -25,8 +27,6 @@ class GRU(Layer):
             keep, new = sigmoid(z + z_h), tanh(n + sigmoid(r + r_h) * n_h)
         else:
             r, z = scope.dense("gates", x, h, units=self.units, parts=2)
-            keep, new = (
-                sigmoid(z),
-                tanh(scope.dense("candidate", x, sigmoid(r) * h, units=self.units)),
-            )
-        return scope.update(h, new + keep * (h - new))
+            keep = sigmoid(z)
+            new = tanh(scope.dense("candidate", x, sigmoid(r) * h, units=self.units))
+        return scope.update(h, blend(keep, h, new))
