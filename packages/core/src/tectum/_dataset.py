@@ -80,6 +80,8 @@ class Dataset:
 
 def split_rows(count: int, fraction: float, seed: int, classes: Any = None) -> tuple[Array, Array]:
     """The sorted indices to keep and to hold out. Every class keeps an example or more."""
+    if not 0 <= fraction < 1:
+        raise DataError(f"The share to hold out must be at least 0 and below 1, not {fraction}.")
     order = np.random.default_rng(seed).permutation(count)
     codes = np.zeros(count, int) if classes is None else np.unique(classes, return_inverse=True)[1]
     order = order[np.argsort(codes[order], kind="stable")]
@@ -89,15 +91,25 @@ def split_rows(count: int, fraction: float, seed: int, classes: Any = None) -> t
     return np.sort(order[~held]), np.sort(order[held])
 
 
+def is_built_in(source: str) -> bool:
+    """Whether a source names a registered data set. A file of that name comes first."""
+    return _name_in(source) in datasets and not os.path.isfile(source)
+
+
+def _name_in(source: str) -> str:
+    return source.partition("(")[0].strip()
+
+
 def read_data(source: str | os.PathLike[str], **options: Any) -> Dataset:
     """Read a file or folder, or build the data set that a spec such as ``adding(length=50)`` names.
 
     ``options``, such as ``target`` and ``sequence``, go to the reader.
     """
     source = os.fspath(source)
-    name = source.partition("(")[0].strip()
     data: Dataset | None
-    if name in datasets and not os.path.isfile(source):
+    if is_built_in(source):
+        if options.get("target") is not None or options.get("sequence") is not None:
+            raise DataError(f"{source} is a ready-made data set, with no columns to choose from.")
         data = datasets.build(source)
     else:
         data = hooks().call.tectum_read_data(source=source, options=options)
@@ -105,9 +117,8 @@ def read_data(source: str | os.PathLike[str], **options: Any) -> Dataset:
         return data
     if os.path.exists(source):
         raise DataError(f"No installed plugin can read {source}.{hooks().failure_note()}")
-    near = "".join(
-        f" Did you mean {n}?" for n in difflib.get_close_matches(name, list(datasets), 1)
-    )
+    close = difflib.get_close_matches(_name_in(source).lower(), list(datasets), 1)
+    near = f" Did you mean {close[0]}?" if close else ""
     raise DataError(
         f"{source} is no file, folder or data set.{near} "
         f"Data sets: {', '.join(datasets) or 'none'}.{hooks().failure_note()}"

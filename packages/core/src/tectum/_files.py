@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,6 +43,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(target, draft)  # a private file stays private
         draft.replace(target)
     finally:
         with contextlib.suppress(OSError):
@@ -86,7 +89,9 @@ def read_file(path: str | os.PathLike[str]) -> SavedFile:
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error}.") from error
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise ModelFileError(f"{path} is cut short, damaged or no model file ({error}).") from error
+        raise ModelFileError(
+            f"{path} is cut short, damaged or no model file ({error}).{hooks().failure_note()}"
+        ) from error
 
 
 def load(
@@ -150,4 +155,8 @@ def _decode(node: Any, tensor: Callable[[str], Array]) -> Any:
         return node
     if _ARRAY in node:
         return tensor(node[_ARRAY])
-    return {key: _decode(item, tensor) for key, item in node.get(_ITEMS, node.items())}
+    return {_key(key): _decode(item, tensor) for key, item in node.get(_ITEMS, node.items())}
+
+
+def _key(node: Any) -> Any:
+    return tuple(map(_key, node)) if isinstance(node, list) else node

@@ -107,10 +107,12 @@ def fit(
     finally:
         run = replace(run, history=run.history[: run.epoch], stopped=stopped)
         problem.parameters[...] = run.best_parameters
-        # With no epoch finished, a failed run has nothing worth replacing an earlier file for.
-        if checkpoint and (run.epoch or stopped in ("epochs", "converged", "time")):
-            checkpoint(run)
-        hook.tectum_run_end(run=run)
+        try:
+            # With no epoch finished, a failed run has nothing worth replacing an earlier file for.
+            if checkpoint and (run.epoch or stopped in ("epochs", "converged", "time")):
+                checkpoint(run)
+        finally:
+            hook.tectum_run_end(run=run)
     return run
 
 

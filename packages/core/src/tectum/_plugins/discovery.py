@@ -25,6 +25,10 @@ class Provider(Protocol):
     def version(self) -> str: ...
     @property
     def is_imported(self) -> bool: ...
+    @property
+    def refusal(self) -> str | None:
+        """Why it will not be loaded, as far as metadata can tell."""
+
     def load(self) -> Any: ...
 
 
@@ -47,14 +51,21 @@ class Installed:
     def is_imported(self) -> bool:
         return self._entry.module in sys.modules
 
+    @property
+    def refusal(self) -> str | None:
+        declared = {api.name for api in installed("tectum.api") if api._dist is self._dist}
+        supported = declared or {"1"}
+        if str(PLUGIN_API) in supported:
+            return None
+        return (
+            f"{self.distribution} was built for plugin API {' or '.join(sorted(supported))}, "
+            f"and this tectum has API {PLUGIN_API}. Install versions that go together."
+        )
+
     @functools.cached_property
     def _loaded(self) -> Any:
-        supported = self._dist.entry_points.select(group="tectum.api").names or {"1"}
-        if str(PLUGIN_API) not in supported:
-            raise PluginError(
-                f"{self.distribution} was built for plugin API {' or '.join(sorted(supported))}, "
-                f"and this tectum has API {PLUGIN_API}. Install versions that go together."
-            )
+        if self.refusal:
+            raise PluginError(self.refusal)
         try:
             return self._entry.load()
         except (Exception, SystemExit) as error:
@@ -70,6 +81,7 @@ class Supplied:
     """A component that was handed over at run time."""
 
     is_imported = True
+    refusal = None
 
     def __init__(self, factory: Any, distribution: str = "", version: str = "") -> None:
         self._factory, self.distribution, self.version = factory, distribution, version

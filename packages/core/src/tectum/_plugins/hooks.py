@@ -18,12 +18,13 @@ class Hooks:
         self.manager.add_hookspecs(hookspecs)
         self.call: Any = self.manager.hook
         self.failures: dict[str, str] = {}
-        """Why the hooks of a distribution do not work."""
+        """Why the hooks of a distribution, or a command or option among them, do not work."""
         self._origins: dict[object, Provider] = {}
         for entry in installed("tectum"):
             try:
-                self.register(entry.load(), f"{entry.distribution}:{entry.name}")
-                self._origins[entry.load()] = entry
+                if (plugin := entry.load()) not in self._origins:  # it may be listed twice
+                    self.register(plugin, f"{entry.distribution}:{entry.name}")
+                    self._origins[plugin] = entry
             except PluginError as error:
                 self.failures[entry.distribution] = str(error)
 
@@ -37,7 +38,7 @@ class Hooks:
 
     def components(self, registry: str) -> Iterator[tuple[str, Provider]]:
         for hook in getattr(self.call, f"tectum_{registry}").get_hookimpls():
-            origin = self._origins.get(hook.plugin, Supplied(None, hook.plugin_name))
+            origin = self._origins.get(hook.plugin) or Supplied(None, hook.plugin_name)
             try:
                 offered = dict(hook.function() or {})
             except Exception as error:

@@ -85,12 +85,15 @@ class Registry(Mapping[str, Factory]):
         return name in self.providers()
 
     def __getitem__(self, name: str) -> Factory:
-        return self._choose(name, None).load()
+        return self.choose(name).load()
 
     def __repr__(self) -> str:
         return f"<{self.name}: {', '.join(self)}>"
 
-    def _choose(self, name: str, wanted: str | None) -> Provider:
+    def choose(self, name: str, wanted: str | None = None) -> Provider:
+        """Whose component a name stands for. This imports nothing."""
+        if not isinstance(wanted, str | None):
+            raise SpecError(f"provider= takes a distribution's name in quotes, not {wanted!r}.")
         context = _context.get()
         if context and name in context.supplied:
             return Supplied(context.supplied[name])
@@ -137,18 +140,18 @@ class Registry(Mapping[str, Factory]):
         if not isinstance(spec, str | Spec):
             return spec
         spec = Spec.parse(spec)
+        factory = self.choose(spec.name, {**spec.kwargs, **overrides}.get("provider")).load()
         if self._nests:
             spec = spec.map(lambda value: self.build(value) if isinstance(value, Spec) else value)
         kwargs = {**spec.kwargs, **overrides}
-        factory = self._choose(spec.name, kwargs.pop("provider", None)).load()
+        kwargs.pop("provider", None)
         try:
             return factory(*spec.args, **kwargs)
         except TectumError:
             raise
         except (TypeError, ValueError) as error:
-            usage = f"{spec.name}({', '.join(map(_usage, _parameters(factory)))})"
             raise SpecError(
-                f"Cannot make the {self.kind} {spec}: {error}. Use: {usage}."
+                f"Cannot make the {self.kind} {spec}: {error}. Use: {usage(spec.name, factory)}."
             ) from error
 
     def spec_of(self, component: Any) -> Spec:
@@ -158,7 +161,7 @@ class Registry(Mapping[str, Factory]):
             if self._registered(type(built)):
                 return self.spec_of(built)
             spec = Spec.parse(component)  # a function's result: only the function can make it again
-            self._note(spec.name, self._choose(spec.name, spec.kwargs.get("provider")))
+            self._note(spec.name, self.choose(spec.name, spec.kwargs.get("provider")))
             return spec
         kind = type(component)
         if dataclasses.is_dataclass(component):
@@ -168,13 +171,19 @@ class Registry(Mapping[str, Factory]):
         else:
             fields = []
         settings = {field: getattr(component, field) for field in fields}
-        return Spec(self.name_of(kind), (), settings).map(self._literal)
+        name, provider = self._origin(kind)
+        if self._note(name, provider) != provider.distribution:
+            settings["provider"] = provider.distribution  # one file, two components of this name
+        return Spec(name, (), settings).map(self._literal)
 
     def name_of(self, kind: type) -> str:
         """The name under which a class is registered, or else its own."""
-        name, provider = self._registered(kind) or (kind.__name__, Supplied(kind))
+        name, provider = self._origin(kind)
         self._note(name, provider)
         return name
+
+    def _origin(self, kind: type) -> tuple[str, Provider]:
+        return self._registered(kind) or (kind.__name__, Supplied(kind))
 
     def _registered(self, kind: type) -> tuple[str, Provider] | None:
         for name, providers in self.providers().items():
@@ -184,10 +193,12 @@ class Registry(Mapping[str, Factory]):
                         return name, provider
         return None
 
-    def _note(self, name: str, provider: Provider) -> None:
+    def _note(self, name: str, provider: Provider) -> str:
+        """Record a name's origin for the file being written, and return its first distribution."""
+        origin = {"distribution": provider.distribution, "version": provider.version}
         if context := _context.get():
-            origin = {"distribution": provider.distribution, "version": provider.version}
-            context.used[f"{self.name}.{name}"] = origin
+            origin = context.used.setdefault(f"{self.name}.{name}", origin)
+        return origin["distribution"]
 
     def _literal(self, value: Any) -> Any:
         if isinstance(value, np.generic | np.ndarray):
@@ -205,5 +216,7 @@ def _parameters(factory: Factory) -> list[inspect.Parameter]:
     return list(inspect.signature(factory).parameters.values())
 
 
-def _usage(parameter: inspect.Parameter) -> str:
-    return str(parameter.replace(annotation=parameter.empty))
+def usage(name: str, factory: Factory) -> str:
+    """A factory's signature as a spec would spell it."""
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in _parameters(factory)]
+    return f"{name}({', '.join(map(str, bare))})"

@@ -1,0 +1,44 @@
+"""``tectum evaluate``."""
+
+import time
+
+from tectum._cli.data import TEST_SHARE, Data, DataOptions, read_like, with_data_options
+from tectum._cli.notes import ModelFile, Notes
+from tectum._cli.report import AsJson, print_facts, print_json, print_scores, tell
+from tectum._dataset import Dataset
+from tectum._errors import DataError, ModelFileError
+from tectum._files import load
+
+
+@with_data_options
+def evaluate(file: ModelFile, data: Data, *, as_json: AsJson = False, options: DataOptions) -> None:
+    """Score a saved model, beside a trivial baseline.
+
+    Of data that come with a test part, that part is scored.
+    """
+    model, notes = load(file), Notes.of(file)
+    if not hasattr(model, "evaluate"):
+        raise ModelFileError(
+            f"{file} holds a bare {type(model).__name__}, which has no task to be scored on. "
+            "`tectum predict` gives its outputs."
+        )
+    whole = read_like(notes.schema, data, options)
+    examples = whole if whole.test is None else whole.test
+    if examples.y is None and notes.has_targets:
+        raise DataError(f"{data} has no targets to compare with. `tectum predict` needs none.")
+    if _was_trained_on(examples, notes):
+        tell("Warning: the model was trained on these data, so its scores flatter it.")
+    began = time.perf_counter()
+    scores, baselines = {"test": model.evaluate(examples)}, {"test": model.baseline(examples)}
+    seconds = time.perf_counter() - began
+    facts = {"examples": len(examples), "backend": model.describe()["backend"]}
+    if as_json:
+        print_json({**facts, "seconds": seconds, **scores, "baseline": baselines})
+    else:
+        print_facts({"data": data if examples is whole else f"the test part of {data}", **facts})
+        print_scores(scores, baselines)
+
+
+def _was_trained_on(data: Dataset, notes: Notes) -> bool:
+    kept, _ = data.split(TEST_SHARE, notes.recipe.seed or 0)
+    return notes.fingerprint in (data.fingerprint(), kept.fingerprint())

@@ -1,0 +1,111 @@
+"""The model that ``train`` starts or resumes, and the file that it is kept in."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tectum._cli.data import Split, read_split
+from tectum._cli.notes import ADJUSTABLE, Notes, Recipe
+from tectum._cli.progress import showing_progress
+from tectum._cli.report import tell
+from tectum._errors import DataError, DivergenceError, ModelFileError, SpecError
+from tectum._files import load, save
+from tectum._plugins.hooks import hooks
+from tectum._plugins.registries import models
+from tectum._training import Model
+
+
+@dataclass
+class Training:
+    model: Model
+    split: Split
+    notes: Notes
+    out: Path | None
+    is_resumed: bool = False
+    saved_epoch: int = 0
+    """How far this very run had come when ``out`` was last written."""
+
+    @classmethod
+    def start(cls, source: str, recipe: Recipe, out: Path | None, *, force: bool) -> Training:
+        split = read_split(source, recipe.options, test=recipe.test, seed=recipe.seed or 0)
+        data = split.train
+        spec = recipe.model or hooks().call.tectum_propose_model(data=data)
+        if spec is None:
+            raise SpecError(
+                f"No installed plugin proposes a model for {source}. Name one with --model: "
+                f"{', '.join(models)}.{hooks().failure_note()}"
+            )
+        model = models.build(spec, **recipe.keywords())
+        if not hasattr(model, "learn"):
+            raise SpecError(f"The model {spec} cannot learn from data. Choose another --model.")
+        notes = Notes(
+            replace(recipe, model=spec),
+            data.fingerprint(),
+            data.schema,
+            list(data.input_names),
+            list(data.target_names),
+            has_targets=data.y is not None,
+            per_step=data.per_step,
+        )
+        if out is None or force or not out.exists():
+            return cls(model, split, notes, out)
+        earlier = Notes.of(out)
+        if (earlier.recipe, earlier.fingerprint) != (notes.recipe, notes.fingerprint):
+            advice = "Continue it with --resume, choose" if earlier.fingerprint else "Choose"
+            raise ModelFileError(
+                f"{out} exists, and this command did not write it. "
+                f"{advice} another name, or replace it with --force."
+            )
+        return cls(model, split, notes, out, saved_epoch=earlier.epoch)
+
+    @classmethod
+    def resume(cls, source: str, given: Recipe, out: Path | None) -> Training:
+        if out is None:
+            raise SpecError("--resume needs --out, the file of the run to continue.")
+        model, notes = load(out), Notes.of(out)
+        if notes.fingerprint is None:
+            raise ModelFileError(f"{out} holds no run of `tectum train` to resume.")
+        recipe = notes.recipe.continued_by(given)
+        split = read_split(source, recipe.options, test=recipe.test, seed=recipe.seed or 0)
+        if split.train.fingerprint() != notes.fingerprint:
+            raise DataError(
+                f"{out} was trained on other data than these. Resume with the same data, "
+                "data options and --test, or train anew without --resume."
+            )
+        model.set_params(**{k: v for k, v in recipe.keywords().items() if k in ADJUSTABLE})
+        notes = replace(notes, recipe=recipe)
+        return cls(model, split, notes, out, is_resumed=True, saved_epoch=notes.epoch)
+
+    def run(self) -> None:
+        checkpoint = self._checkpoint if self.out else None
+        try:
+            # Whatever a plugin prints must stay out of the summary, which may be JSON.
+            with contextlib.redirect_stdout(sys.stderr), showing_progress():
+                self.model.learn(self.split.train, checkpoint=checkpoint, resume=self.is_resumed)
+        except KeyboardInterrupt:
+            advice = " To continue, run the same command with --resume." if self.saved_epoch else ""
+            tell(f"Interrupted. {self._what_is_kept()}{advice}")
+            raise
+        except DivergenceError as error:
+            raise DivergenceError(f"{error} {self._what_is_kept()}") from error
+        self._save()
+
+    def _checkpoint(self) -> None:
+        # A command that is run again must not trade its earlier result for the start of it.
+        if self.model.run_.epoch >= self.saved_epoch:
+            self._save()
+
+    def _save(self) -> None:
+        if self.out:
+            epoch = self.model.run_.epoch
+            save(self.model, self.out, replace(self.notes, epoch=epoch).export())
+            self.saved_epoch = epoch
+
+    def _what_is_kept(self) -> str:
+        if self.saved_epoch:
+            return f"{self.out} holds the run up to epoch {self.saved_epoch}."
+        reason = "no epoch had ended" if self.out else "there is no --out"
+        return f"No model was written, as {reason}."
