@@ -83,7 +83,8 @@ def read_file(path: str | os.PathLike[str]) -> SavedFile:
                     f"{path} has format {tree['format']}, and this tectum reads up to "
                     f"{FORMAT_VERSION}. Upgrade tectum."
                 )
-            return SavedFile(*(_decode(tree[key], file.get_tensor) for key in SavedFile._fields))
+            saved = SavedFile(*(_decode(tree[key], file.get_tensor) for key in SavedFile._fields))
+            return _checked(saved)
     except TectumError:
         raise
     except OSError as error:
@@ -92,6 +93,15 @@ def read_file(path: str | os.PathLike[str]) -> SavedFile:
         raise ModelFileError(
             f"{path} is cut short, damaged or no model file ({error}).{hooks().failure_note()}"
         ) from error
+
+
+def _checked(saved: SavedFile) -> SavedFile:
+    match saved:
+        case SavedFile(str(), dict(), dict(), dict()) if all(
+            set(origin) >= {"distribution", "version"} for origin in saved.components.values()
+        ):
+            return saved
+    raise ValueError("its metadata have the wrong form")
 
 
 def load(
@@ -122,7 +132,7 @@ def _restore(saved: SavedFile, path: str | os.PathLike[str]) -> Any:
         return kind.restore(saved.contents)
     except TectumError:
         raise
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelFileError(f"{path} is damaged: {type(error).__name__}: {error}.") from error
 
 

@@ -49,9 +49,9 @@ def spell_out_data_options(command: Callable[..., None]) -> Callable[..., None]:
         return command
     declared = inspect.signature(command, eval_str=True).parameters
     parameters = [parameter for name, parameter in declared.items() if name != "options"]
-    helps = dict(OWN_OPTIONS)
+    helps, taken = dict(OWN_OPTIONS), {*declared, "json", "help"}
     for name, offer in hooks().components("data_options"):
-        if name.isidentifier() and not keyword.iskeyword(name) and name not in declared:
+        if name.isidentifier() and not keyword.iskeyword(name) and name not in taken:
             helps[name] = offer.load()
         else:
             hooks().failures[f"option {name}"] = (

@@ -22,7 +22,7 @@ def evaluate(file: ModelFile, data: Data, *, as_json: AsJson = False, options: D
             f"{file} holds a bare {type(model).__name__}, which has no task to be scored on. "
             "`tectum predict` gives its outputs."
         )
-    whole = read_like(notes.schema, data, options)
+    whole = read_like(notes.schema_for(model), data, options)
     examples = whole if whole.test is None else whole.test
     if examples.y is None and notes.has_targets:
         raise DataError(f"{data} has no targets to compare with. `tectum predict` needs none.")

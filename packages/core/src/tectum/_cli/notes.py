@@ -68,6 +68,11 @@ class Notes:
     per_step: bool = False
     epoch: int = 0
 
+    def schema_for(self, model: Any) -> Mapping[str, Any]:
+        """Lacking a schema, the model's width still tells a reader whether a file has targets."""
+        width = getattr(model, "n_features_in_", None) or getattr(model, "inputs", None)
+        return self.schema or ({"input_count": width} if width else {})
+
     def export(self) -> dict[str, Any]:
         return {**vars(self), "recipe": vars(self.recipe)}
 

@@ -41,7 +41,7 @@ def predict(
     model, notes = load(file), Notes.of(file)
     if not isinstance(model, Network) and not hasattr(model, "infer"):
         raise ModelFileError(f"{file} holds a {type(model).__name__}, which cannot predict.")
-    examples = read_like(notes.schema, data, options)
+    examples = read_like(notes.schema_for(model), data, options)
     if examples.test is not None:
         examples = examples.test
         tell(f"Predicting the {len(examples)} test examples of {data}.")
@@ -63,8 +63,8 @@ def _rows(outputs: Any, data: Dataset, notes: Notes) -> Iterator[list[str]]:
     if notes.per_step or data.per_step or isinstance(outputs, list) or outputs.ndim > 2:
         lengths = [len(sequence) for sequence in outputs]
         keys = {name: np.repeat(ids, lengths) for name, ids in keys.items()}
-        keys = keys or {"sequence": np.repeat(np.arange(len(lengths)), lengths)}
-        keys["step"] = np.concatenate([np.arange(length) for length in lengths])
+        keys = keys or {"sequence": np.repeat(np.arange(len(lengths)) + 1, lengths)}
+        keys["step"] = np.concatenate([np.arange(length) + 1 for length in lengths])
         outputs = np.concatenate(outputs)
     values = outputs.reshape(len(outputs), -1).T
     names = notes.target_names

@@ -33,7 +33,8 @@ class Hooks:
             self.manager.register(plugin, name)
             self.manager.check_pending()
         except pluggy.PluginValidationError as error:
-            self.manager.unregister(plugin)
+            if self.manager.is_registered(plugin):
+                self.manager.unregister(plugin)
             raise PluginError(f"{name or plugin} has a hook that does not fit: {error}") from error
 
     def components(self, registry: str) -> Iterator[tuple[str, Provider]]:

@@ -62,7 +62,8 @@ def tectum_read_data(source: str, options: Mapping[str, Any]) -> Dataset | None:
     """Read a file, folder or name, or return None if it is not of a kind that you know.
 
     ``options`` holds the user's data options, laid over the ``schema`` of the training data when
-    these are further data for the same model. Targets may then be absent.
+    these are further data for the same model. Targets may then be absent. For a model that was
+    saved without a schema, the one key ``input_count`` stands in for it.
     """
 
 
