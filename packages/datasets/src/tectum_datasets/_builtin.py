@@ -9,7 +9,7 @@ import numpy as np
 
 from tectum import Array, Dataset
 from tectum_datasets._limits import check_size
-from tectum_datasets._schema import Schema, Task
+from tectum_datasets._schema import Schema, Task, numbered
 
 Draw = Callable[[np.random.Generator], tuple[Any, Any]]
 
@@ -35,7 +35,7 @@ def digits(*, seed: int = 0) -> Dataset:
 
     source = load_digits()
     x = source.images.astype(np.float32)
-    data = _dataset(x, source.target, "classification", _numbered("pixel", 8), ("digit",))
+    data = _dataset(x, source.target, "classification", numbered("pixel", 8), ("digit",))
     train, test = data.split(0.2, seed)
     return replace(train, test=test)
 
@@ -99,7 +99,7 @@ def _recall(shown_at: Array, length: int, examples: int, seed: int) -> Dataset:
         x[:, shown_at, np.arange(width)] = values
         return x, values
 
-    return _drawn(draw, seed, "regression", _numbered("shown", width), _numbered("recalled", width))
+    return _drawn(draw, seed, "regression", numbered("shown", width), numbered("recalled", width))
 
 
 def reber(*, examples: int = 256, seed: int = 0) -> Dataset:
@@ -161,10 +161,6 @@ def _dataset(
     per_step: bool = False,
 ) -> Dataset:
     return Schema(inputs, targets, task=task, per_step=per_step).dataset(x, y)
-
-
-def _numbered(stem: str, count: int) -> tuple[str, ...]:
-    return tuple(f"{stem}{number}" for number in range(count))
 
 
 def _check_sizes(**sizes: int) -> None:

@@ -30,11 +30,12 @@ def check_size(subject: object, size: int, *, packed: int | None = None) -> None
 @contextlib.contextmanager
 def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Report a file that is unreadable or damaged, as a library's ``errors`` may also signal."""
+    damage: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, *errors)
     try:
         yield
     except DataError:
         raise
-    except (OSError, EOFError, zlib.error, *errors) as error:
+    except damage as error:
         raise DataError(f"Cannot read {path}: {error}") from error
 
 

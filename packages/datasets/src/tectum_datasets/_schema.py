@@ -15,9 +15,25 @@ CHOICES: dict[str, Mapping[str, Any]] = {
     "task": {"classification": "classification", "regression": "regression"},
     "per_step": YES_OR_NO,
     "header": YES_OR_NO,
+    "exact_names": YES_OR_NO,
     "images": {"rows": "rows", "flat": "flat"},
     "decimal": {".": ".", ",": ","},
 }
+
+
+def option(options: Mapping[str, Any], name: str) -> Any:
+    """An option's value. Those of the user arrive as text."""
+    value = options.get(name)
+    if value is None or name not in CHOICES:
+        return value
+    if (text := str(value).strip().lower()) not in CHOICES[name]:
+        choices = " or ".join(map(repr, CHOICES[name]))
+        raise DataError(f"--{name.replace('_', '-')} is {choices}, not {value!r}.")
+    return CHOICES[name][text]
+
+
+def numbered(stem: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{stem}{number + 1}" for number in range(count))
 
 
 @dataclass(frozen=True)
@@ -38,23 +54,20 @@ class Schema:
     text_labels: tuple[str, ...] = ()
     images: Literal["rows", "flat"] | None = None
     header: bool | None = None
-    decimal: str | None = None
+    exact_names: bool | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        """Pick the schema out of a reader's options, where the user's own arrive as text."""
-        known = {f.name: options[f.name] for f in fields(cls) if options.get(f.name) is not None}
-        for name in known.keys() & CHOICES:
-            text = str(known[name]).strip().lower()
-            if text not in CHOICES[name]:
-                choices = " or ".join(repr(choice) for choice in CHOICES[name])
-                raise DataError(f"--{name.replace('_', '-')} is {choices}, not {known[name]!r}.")
-            known[name] = CHOICES[name][text]
-        return cls(**known)
+        """Pick the schema out of a reader's options."""
+        values = {field.name: option(options, field.name) for field in fields(cls)}
+        return cls(**{name: value for name, value in values.items() if value is not None})
 
     def dataset(self, x: Any, y: Any, *, ids: Any = None, weights: Any = None) -> Dataset:
         """Examples under this schema. Without ``ids`` they are numbered from 1."""
-        settled = asdict(self) | {"input_count": x[0].shape[-1]}
+        width, target_names = x[0].shape[-1], tuple(self.target_columns)
+        settled = asdict(self) | {"input_count": width}
+        if y is not None and np.ndim(y[0]) > bool(self.per_step) and len(target_names) == 1:
+            target_names = numbered(target_names[0], y[0].shape[-1])
         if self.task == "classification" and y is not None:
             is_text = np.asarray(y[0]).dtype.kind == "U"
             settled["label_type"] = "text" if is_text else "integer"
@@ -65,8 +78,8 @@ class Schema:
             per_step=bool(self.per_step),
             weights=weights,
             ids=np.arange(1, len(x) + 1) if ids is None else ids,
-            input_names=tuple(self.input_columns),
-            target_names=tuple(self.target_columns),
+            input_names=tuple(self.input_columns) or numbered("x", width),
+            target_names=target_names,
             schema={
                 name: list(value) if isinstance(value, tuple) else value
                 for name, value in settled.items()
