@@ -1,0 +1,1 @@
+"""Feed-forward layers, pooling, and the layers that wire others together."""

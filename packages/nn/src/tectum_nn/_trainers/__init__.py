@@ -1,0 +1,1 @@
+"""Gradient trainers: one loop over batches, and an update rule for each."""

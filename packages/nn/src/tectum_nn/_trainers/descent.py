@@ -1,0 +1,116 @@
+"""The loop over batches that every gradient trainer shares."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+import tectum
+from tectum import Array, Differentiable, Scores, UpdateRule, Value, ops
+from tectum_nn._settings import require_count, require_number
+
+Values = tuple[Value, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradientTrainer(ABC):
+    """A ``tectum.Trainer`` and ``tectum.UpdateRule``. A subclass writes the rule in ``ops``."""
+
+    solves: ClassVar[str] = "differentiable"
+
+    batch_size: int | None = 32
+    """The examples in an update, or None for all."""
+    clip: float | None = None
+    """A gradient with a larger norm, taken over all parameters, is scaled down to this."""
+    truncate: int | None = None
+    """The steps that a gradient flows back through, or None for whole sequences."""
+
+    def __post_init__(self) -> None:
+        require_count(self, "batch_size", "truncate", optional=True)
+        require_number(self, "clip", optional=True)
+
+    @abstractmethod
+    def initial_state(self, size: int) -> tuple[Array, ...]:
+        """The vectors that the rule keeps between updates, for ``size`` parameters."""
+
+    @abstractmethod
+    def rates(self) -> tuple[float, ...]:
+        """The numbers that ``step`` is given at run time."""
+
+    @abstractmethod
+    def step(
+        self, weights: Value, gradient: Value, state: Values, rates: Values
+    ) -> tuple[Value, Values]:
+        """The new weights and state, for a gradient that is already clipped."""
+
+    def settings(self) -> tuple[float, ...]:
+        return self.clip or 0.0, *self.rates()
+
+    def update(
+        self, weights: Value, gradient: Value, state: Values, settings: Values
+    ) -> tuple[Value, Values]:
+        limit, *rates = settings
+        if self.clip is not None:
+            gradient *= limit / ops.maximum(ops.sqrt(ops.sum(gradient * gradient)), limit)
+        return self.step(weights, gradient, state, tuple(rates))
+
+    def train(
+        self, problem: Differentiable, state: dict[str, Any], seed: int, epoch: int
+    ) -> Iterator[Scores]:
+        descent = _Descent(self, problem, state.get("rule"))
+        count, size = problem.examples, self.batch_size or problem.examples
+        for number in itertools.count(epoch):
+            rng = np.random.default_rng((seed, number))
+            order = rng.permutation(count) if size < count else np.arange(count)
+            for start in range(0, count, size):
+                rows, noise = order[start : start + size], (seed, number, start)
+                for result in problem.gradients(descent.weights, rows, noise, self.truncate):
+                    descent.update(*result, examples=len(rows))
+            mean_loss, problem.parameters[...], state["rule"] = descent.end_epoch()
+            yield {"loss": mean_loss}
+
+
+class _Descent:
+    """Weights, the rule's state and the epoch's loss, which stay on the backend between updates."""
+
+    def __init__(
+        self, rule: UpdateRule, problem: Differentiable, state: list[Array] | None
+    ) -> None:
+        self._rule, self._backend = rule, problem.backend
+        self._dtype = problem.parameters.dtype
+        self._update = tectum.compile(self._traced_update, self._backend, dtype=self._dtype)
+        start = np.zeros(1), problem.parameters
+        start += tuple(state or rule.initial_state(problem.parameters.size))
+        # Results may not overwrite arguments, so two sets of buffers take turns.
+        self._current, self._spare = (tuple(map(self._buffer, start)) for _ in range(2))
+        self._numbers: dict[int, Any] = {}
+        self._seen = 0
+
+    def _buffer(self, data: Any) -> Any:
+        return self._backend.asarray(np.array(data, self._dtype), self._dtype)
+
+    def _traced_update(self, kept: Values, loss: Value, gradient: Value, numbers: Value) -> Values:
+        total, weights, *state = kept
+        examples, *settings = ops.split(numbers, numbers.width)
+        weights, new_state = self._rule.update(weights, gradient, tuple(state), tuple(settings))
+        return total + examples * loss, weights, *new_state
+
+    def weights(self) -> Any:
+        return self._current[1]
+
+    def update(self, loss: Any, gradient: Any, *, examples: int) -> None:
+        if examples not in self._numbers:
+            self._numbers[examples] = self._buffer([examples, *self._rule.settings()])
+        self._update(self._current, loss, gradient, self._numbers[examples], out=self._spare)
+        self._current, self._spare = self._spare, self._current
+        self._seen += examples
+
+    def end_epoch(self) -> tuple[float, Array, list[Array]]:
+        """The mean loss since the last call, the weights and the rule's state."""
+        total, weights, *state = (self._backend.to_numpy(one).copy() for one in self._current)
+        mean_loss = total.item() / self._seen
+        self._current[0][...] = self._seen = 0
+        return mean_loss, weights, state
