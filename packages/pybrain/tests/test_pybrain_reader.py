@@ -1,5 +1,8 @@
 """Small files of our own, against NumPy, and files that must be refused."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -282,3 +285,9 @@ def test_python_in_a_file_is_never_run(old, load, tmp_path):
 def test_other_xml_is_left_to_other_plugins(load):
     with pytest.raises(tectum.ModelFileError, match="no model file"):
         load("<xode><world/></xode>")
+
+
+def test_hook_module_imports_neither_layers_nor_the_parser():
+    code = "import sys, tectum_pybrain._hooks; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"tectum_nn", "tectum_layers_lstm", "defusedxml"} & set(loaded)

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import tectum
-from tectum_pybrain._reader import read_network
+import tectum_pybrain
 
 
 @tectum.hookimpl
@@ -15,4 +15,4 @@ def tectum_open_model(path: Path) -> tectum.Network | None:
     is_safetensors = head[8:9] == b"{"  # whose header may hold any text
     # Without its zero bytes, UTF-16 shows the tag too.
     has_tag = re.search(rb"<(!DOCTYPE\s+)?PyBrain\b", head.replace(b"\0", b""))
-    return read_network(path) if has_tag and not is_safetensors else None
+    return tectum_pybrain.read_network(path) if has_tag and not is_safetensors else None

@@ -6,37 +6,34 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import tectum_nn as nn
 from tectum import Layer, Scope, SpecError, Value, ops
 from tectum_layers_lstm import lstm_equations, mdlstm_equations
 
 MAX_DIMENSIONS = 16
 
 
-def _double_gate(a: Value, b: Value) -> Value:
-    return ops.concat(ops.sigmoid(a) * b, ops.sigmoid(-a) * b)
-
-
 class _Function(NamedTuple):
     """A module without state or parameters, with its inputs and outputs in blocks of ``dim``."""
 
-    apply: Callable[..., Value]
+    apply: Callable[[Scope, Value], Value]
     blocks_in: int = 1
     blocks_out: int = 1
 
 
 _FUNCTIONS = {
-    "LinearLayer": _Function(lambda a: a),
-    "SigmoidLayer": _Function(ops.sigmoid),
-    "TanhLayer": _Function(ops.tanh),
-    "ReluLayer": _Function(ops.relu),
-    "SoftSignLayer": _Function(ops.softsign),
+    "LinearLayer": _Function(nn.Identity().step),
+    "SigmoidLayer": _Function(nn.Sigmoid().step),
+    "TanhLayer": _Function(nn.Tanh().step),
+    "ReluLayer": _Function(nn.ReLU().step),
+    "SoftSignLayer": _Function(nn.Softsign().step),
     # PyBrain clips exponents, so all inputs above 500 come out alike.
-    "SoftmaxLayer": _Function(lambda a: ops.softmax(ops.clip(a, -500, 500))),
-    "MultiplicationLayer": _Function(lambda a, b: a * b, 2),
-    "GateLayer": _Function(lambda a, b: ops.sigmoid(a) * b, 2),
-    "DoubleGateLayer": _Function(_double_gate, 2, 2),
-    "SwitchLayer": _Function(lambda a: ops.concat(ops.sigmoid(a), ops.sigmoid(-a)), 1, 2),
-    "BiasUnit": _Function(lambda: ops.constant(1), 0),
+    "SoftmaxLayer": _Function(lambda scope, x: ops.softmax(ops.clip(x, -500, 500))),
+    "MultiplicationLayer": _Function(nn.Product().step, 2),
+    "GateLayer": _Function(nn.Gate().step, 2),
+    "DoubleGateLayer": _Function(nn.DoubleGate().step, 2, 2),
+    "SwitchLayer": _Function(nn.Switch().step, 1, 2),
+    "BiasUnit": _Function(lambda scope, x: ops.constant(1), 0),
 }
 MODULES = (*_FUNCTIONS, "LSTMLayer", "MDLSTMLayer")
 
@@ -81,9 +78,9 @@ class Module(Layer):
         return [f"peephole_{gate}" for gate in ("i", *forgets, "o") if self.peepholes]
 
     def step(self, scope: Scope, x: Value) -> Value:
-        blocks = ops.split(x, self._blocks[0]) if self.indim else ()
         if self.kind in _FUNCTIONS:
-            return _FUNCTIONS[self.kind].apply(*blocks)
+            return _FUNCTIONS[self.kind].apply(scope, x)
+        blocks = ops.split(x, self._blocks[0])
         if self.kind == "MDLSTMLayer":
             drives, cs = blocks[: -self.dimensions], blocks[-self.dimensions :]
             return ops.concat(*mdlstm_equations(scope, drives, cs, self.peepholes))

@@ -7,6 +7,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 import numpy as np
+from defusedxml import DefusedXmlException, ElementTree
 
 from tectum import Array, ModelFileError
 
@@ -35,8 +36,6 @@ class _BoundedBuilder(TreeBuilder):
 
 
 def parse(path: Path) -> Element:
-    from defusedxml import DefusedXmlException, ElementTree  # slow to import, and seldom needed
-
     if path.stat().st_size > MAX_BYTES:
         raise ModelFileError(f"it is larger than {MAX_BYTES // 2**20} MiB")
     parser = ElementTree.XMLParser(target=_BoundedBuilder(), forbid_dtd=True)
