@@ -259,6 +259,7 @@ def test_test_data_are_the_sets_own_or_a_seeded_share_or_none():
         ("train a.toy --out b.toy", "b.toy exists.*--force"),
         ("train a.toy --plot no/p.png", "Cannot write no/p.png"),
         ("train a.toy --plot b.toy", "must end in one of .*png"),
+        ("train a.toy --out p.png --plot ./p.png", "the same file"),
         ("train a.toy --resume", "--resume needs --out"),
         ("train a.toy --resume --out m", "There is no file m"),
         ("predict a.toy a.toy", "no model file"),

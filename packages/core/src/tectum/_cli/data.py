@@ -78,7 +78,9 @@ def read_split(
     """Read training data. The test data are ``test``, else the set's own, else a seeded 20%."""
     data = read_like({}, source, options)
     if test is not None:
-        held = read_like(data.schema, test, {})
+        # The schema has settled the columns. Other options, such as an encoding, still apply.
+        shared = {name: text for name, text in options.items() if name not in OWN_OPTIONS}
+        held = read_like(data.schema, test, {} if is_built_in(test) else shared)
         if held.y is None and data.y is not None:
             raise DataError(f"{test} has no targets, so it cannot serve as test data.")
         return Split(data, held if held.test is None else held.test, test)

@@ -69,9 +69,12 @@ class Notes:
     epoch: int = 0
 
     def schema_for(self, model: Any) -> Mapping[str, Any]:
-        """Lacking a schema, the model's width still tells a reader whether a file has targets."""
+        """The saved schema, or else what the model itself knows of its inputs."""
+        if self.schema:
+            return self.schema
         width = getattr(model, "n_features_in_", None) or getattr(model, "inputs", None)
-        return self.schema or ({"input_count": width} if width else {})
+        names = list(getattr(model, "feature_names_in_", ())) or None
+        return _given({"input_count": width, "input_columns": names})
 
     def export(self) -> dict[str, Any]:
         return {**vars(self), "recipe": vars(self.recipe)}

@@ -60,14 +60,15 @@ def showing_progress() -> Iterator[None]:
         with plugged_in(Lines()):
             yield
         return
-    from rich import console, progress
+    from rich import console, progress, table
 
+    # On a narrow terminal the scores wrap, and the bar keeps its width.
     display = progress.Progress(
         "epoch",
-        progress.MofNCompleteColumn(),
-        progress.BarColumn(bar_width=20),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.description}", markup=False),
+        progress.MofNCompleteColumn(table_column=table.Column(no_wrap=True)),
+        progress.BarColumn(bar_width=20, table_column=table.Column(no_wrap=True)),
+        progress.TimeElapsedColumn(table_column=table.Column(no_wrap=True)),
+        progress.TextColumn("{task.description}", markup=False, table_column=table.Column()),
         console=console.Console(stderr=True),
     )
     with display, plugged_in(Bar(display)):

@@ -12,6 +12,7 @@ from tectum._cli.notes import Recipe
 from tectum._cli.outputs import Force, check_output, figure_for
 from tectum._cli.report import AsJson, print_facts, print_json, print_scores
 from tectum._cli.training import Training
+from tectum._errors import TectumError
 from tectum._files import replacing
 from tectum._fit import Run
 
@@ -59,6 +60,8 @@ def train(
     """Train a model, and score it on held-out data."""
     if out:
         check_output(out, replace=True)  # whether it may be replaced depends on what it holds
+    if out and plot and out.resolve() == plot.resolve():
+        raise TectumError("--out and --plot name the same file.")
     figure = figure_for(plot) if plot else None
     recipe = Recipe(model, layer or None, trainer, loss, backend, epochs, seed, test, options)
     if resume:

@@ -63,7 +63,7 @@ def tectum_read_data(source: str, options: Mapping[str, Any]) -> Dataset | None:
 
     ``options`` holds the user's data options, laid over the ``schema`` of the training data when
     these are further data for the same model. Targets may then be absent. For a model that was
-    saved without a schema, the one key ``input_count`` stands in for it.
+    saved without a schema, ``input_count`` and, if known, ``input_columns`` stand in for it.
     """
 
 
