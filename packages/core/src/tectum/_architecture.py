@@ -11,6 +11,7 @@ from tectum._graph.traverse import toposort
 from tectum._graph.value import SEQUENCE, SHARED, Op, Shape, Value, zeros
 from tectum._layer import HostLoss, Layer, Loss
 from tectum._plugins import registries
+from tectum._plugins.registry import Registry
 from tectum._plugins.spec import Spec
 from tectum._scope import Declarations, Scope, Tracer
 
@@ -71,6 +72,10 @@ class Architecture:
         self.loss: Loss | HostLoss | None = registries.losses.build(loss)
         if not isinstance(self.loss, Loss | HostLoss | None):
             raise SpecError(f"{loss!r} is not a loss that a network can be trained on.")
+        self._layer_recipes = [
+            _recipe(registries.layers, *pair) for pair in zip(layers, self.layers, strict=True)
+        ]
+        self._loss_recipe = _recipe(registries.losses, loss, self.loss)
         self.declared: Declarations = Declarations()
         self._declare(training=True)
         output = self._declare(training=False)
@@ -120,9 +125,22 @@ class Architecture:
             raise TraceError(f"The state {forgotten.name!r} is never set with scope.update.")
         return Trace(tracer, x, self.loss)
 
+    def layer_specs(self) -> list[str]:
+        return [str(registries.layers.spec_of(recipe)) for recipe in self._layer_recipes]
+
+    def loss_spec(self) -> str | None:
+        return None if self.loss is None else str(registries.losses.spec_of(self._loss_recipe))
+
     def require_streamable(self) -> None:
         if self.declared.unstreamable:
             raise TraceError(
                 f"{', '.join(self.declared.unstreamable)} needs whole sequences, "
                 "so this network cannot run one step at a time."
             )
+
+
+def _recipe(registry: Registry, given: object, built: object) -> object:
+    """What to save: the object, unless only a registered function can make it again."""
+    if isinstance(given, str | Spec) and Spec.parse(given).name in registry:
+        return built if registry.name_of(type(built)) in registry else given
+    return built

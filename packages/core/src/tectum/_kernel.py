@@ -36,10 +36,10 @@ class Kernel:
     ) -> "Call":
         """Run the first part. Its results are the call's ``outputs``."""
         program = self.program
-        if program.grid_dimensions > len(layout.grid):
+        if program.grid_dimensions not in (0, len(layout.grid)):
             raise DataError(
-                f"This needs grids: one array with a batch axis, {program.grid_dimensions} grid "
-                "axes and the columns."
+                f"This needs grids of one shape, with {program.grid_dimensions} axes between the "
+                "batch and the columns."
             )
         if self._writes_steps and not layout.is_end_to_end:
             _refuse_overlap(layout)

@@ -160,6 +160,6 @@ def _join(arrays: Sequence[Array], name: str) -> Sequences:
                 f"{name}[{index}] has shape {array.shape}, which does not go with {first} of "
                 f"{name}[0]. Sequences may differ in length alone, and grids not at all."
             )
-    if len(first) > 2:
+    if all(array.shape == first for array in arrays):
         return Sequences.of(np.stack(arrays), arrays[0].dtype, name)
     return Sequences(np.concatenate(arrays), Layout([len(array) for array in arrays]))

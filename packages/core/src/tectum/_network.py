@@ -20,7 +20,6 @@ from tectum._graph.value import SEQUENCE, Array, Value
 from tectum._kernel import Call, Kernel, Seed
 from tectum._layer import HostLoss, Layer, Loss
 from tectum._layout import Layout, Sequences
-from tectum._plugins import registries
 from tectum._plugins.spec import Spec
 from tectum._scope import initial_parameters
 from tectum._signature import Signature, read_extras, read_inputs, read_like, trace_program
@@ -46,7 +45,6 @@ class Network:
         dtype: DTypeLike = "float32",
     ) -> None:
         self._architecture = architecture = Architecture(inputs, layers, loss)
-        self._given = list(layers), loss
         self.inputs, self.outputs = architecture.inputs, architecture.outputs
         self.layers, self.loss = architecture.layers, architecture.loss
         self.pools = architecture.pools
@@ -114,7 +112,7 @@ class Network:
         continues from an earlier call. ``decode`` has the network's loss turn outputs into
         predictions. ``training`` switches on random masks, which ``seed`` fixes.
         """
-        table, layout, axis = read_inputs(x, self.inputs, self.dtype)
+        table, layout, axis = read_inputs(self._architecture, x, self.dtype)
         inputs = [self._parameters, table]
         inputs += read_extras(self._architecture, side, state, axis, layout, self.dtype)
         kernel = self._kernel(Signature(axis, training, state is not None, return_state, decode))
@@ -139,7 +137,7 @@ class Network:
         ``wrt`` names one or a tuple of "parameters", "x", "state" and the side inputs.
         """
         names = (wrt,) if isinstance(wrt, str) else tuple(wrt)
-        table, layout, axis = read_inputs(x, self.inputs, self.dtype)
+        table, layout, axis = read_inputs(self._architecture, x, self.dtype)
         inputs = [self._parameters, table]
         inputs += read_extras(self._architecture, side, state, axis, layout, self.dtype)
         kernel = self._kernel(Signature(axis, training, state is not None, return_state, wrt=names))
@@ -199,11 +197,10 @@ class Network:
 
     def export(self) -> dict[str, Any]:
         """All that ``restore`` needs, as plain data and arrays."""
-        layers, loss = self._given
         return {
             "inputs": self.inputs,
-            "layers": [str(registries.layers.spec_of(layer)) for layer in layers],
-            "loss": None if loss is None else str(registries.losses.spec_of(loss)),
+            "layers": self._architecture.layer_specs(),
+            "loss": self._architecture.loss_spec(),
             "dtype": self.dtype.name,
             "parameters": self.named_parameters,
             "probe": _probe.record(self._architecture, self._parameters),
@@ -230,7 +227,7 @@ class Network:
         """Facts for ``tectum show``."""
         return {
             "inputs": self.inputs,
-            "layers": [str(registries.layers.spec_of(layer)) for layer in self._given[0]],
+            "layers": self._architecture.layer_specs(),
             "outputs": self.outputs,
             "parameters": self._parameters.size,
             "dtype": self.dtype.name,

@@ -109,6 +109,11 @@ class Scope:
         """Whether the network is being trained. It is fixed when tracing, so ``if`` can use it."""
         return self._tracer.training
 
+    @property
+    def reverse(self) -> bool:
+        """Whether this layer runs from the last step to the first."""
+        return self._reverse
+
     def parameter(
         self, name: str, shape: int | tuple[int, ...], init: Initializer | None = None
     ) -> Value:

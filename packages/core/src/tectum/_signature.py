@@ -68,15 +68,19 @@ def trace_program(architecture: Architecture, signature: Signature, dtype: Any) 
     return Program(parts, dtype)
 
 
-def read_inputs(x: Any, width: int, dtype: np.dtype[Any]) -> tuple[Array, Layout, Axis]:
+def read_inputs(
+    architecture: Architecture, x: Any, dtype: np.dtype[Any]
+) -> tuple[Array, Layout, Axis]:
     """Check ``x``, and return it as a table of rows or steps."""
+    width = architecture.inputs
+    takes_grids = architecture.grid_dimensions or not architecture.declared.states
     if is_sequences(x):
         packed = Sequences.of(x, dtype)
         table, layout, axis = packed.values, packed.layout, SEQUENCE
     else:
         table = as_floats(x, dtype, "x")
         layout, axis = Layout.regular(len(table) if table.ndim else 0), BATCH
-    if table.ndim != 2 or table.shape[1] != width:
+    if table.ndim != 2 or table.shape[1] != width or (layout.grid[1:] and not takes_grids):
         given = layout.describe(table.shape[-1]) if axis is SEQUENCE else f"shape {table.shape}"
         raise DataError(
             f"The network takes {width} inputs: x must have shape (batch, time, {width}) or "

@@ -79,16 +79,29 @@ class Program:
                 )
             if node.op is Op.DELAY and node.attr.source is None:
                 raise TraceError("A state is read but never updated.")
-            if node.shape.rows > 1 and node.axis is not SHARED and node.op is not Op.RESHAPE:
-                raise TraceError(
-                    "A matrix that differs from example to example can only be multiplied by, "
-                    "or looked up in."
-                )
+        operands = [
+            arg
+            for node in self.nodes
+            for side, arg in enumerate(node.args)
+            if side == 0 or node.op not in (Op.MATMUL, Op.LOOKUP)
+        ]
+        if any(v.shape.rows > 1 and v.axis is not SHARED for v in (*operands, *self.outputs)):
+            raise TraceError(
+                "A matrix that differs from example to example can only be multiplied by, "
+                "or looked up in."
+            )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Program) and self.listing == other.listing
+
+    def __hash__(self) -> int:
+        return hash(self.listing)
 
     @functools.cached_property
     def listing(self) -> str:
         """The program as text. Two programs with one listing compute the same thing."""
         names = {node: f"v{i}" for i, node in enumerate(dict.fromkeys(self.inputs + self.nodes))}
+        scans = {axis: f" scan {index}" for index, axis in enumerate(self.counted_axes)}
         lines = [str(self.dtype)]
         for node, name in names.items():
             attr = node.attr
@@ -97,7 +110,7 @@ class Program:
             elif node.op is Op.TABLE:
                 attr = hashlib.sha256(attr).hexdigest()
             operands = [names[arg] for arg in node.args] + ([] if attr is None else [repr(attr)])
-            scan = f" scan {self.counted_axes.index(node.axis)}" * (node.axis.steps is not None)
+            scan = scans.get(node.axis, "")
             lines.append(
                 f"{name} = {node.op.name.lower()}({', '.join(operands)}) {node.shape}{scan}"
             )

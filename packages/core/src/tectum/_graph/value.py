@@ -1,3 +1,5 @@
+# mypy takes `array < value` for an overlap, but __array_ufunc__ hands it to the value.
+# mypy: disable-error-code="misc"
 """The one node type of the graph, its shapes and its operations.
 
 A loop is not a node with a body. It is a cycle in the graph that passes through a ``DELAY``,
@@ -216,7 +218,7 @@ class Value:
     def __gt__(self, other: Operand) -> Value:
         return pointwise(Op.LESS, other, self)
 
-    def __ge__(self, other: Operand) -> Value:  # type: ignore[misc]
+    def __ge__(self, other: Operand) -> Value:
         return pointwise(Op.LESS_EQUAL, other, self)
 
     def __eq__(self, other: Operand) -> Value:  # type: ignore[override]

@@ -60,8 +60,9 @@ class Evaluation:
                     at = self._places[(item.args[0] if item.op in _ACROSS_PLACES else item).axis]
                     self._values[item] = self._evaluate(item, at, slice(None), {})
         for value, buffer in zip(results, outputs, strict=True):
-            table = buffer.reshape(-1, value.shape.rows, value.width)
-            table[self._places[value.axis].row] = self._values[value]
+            if value.width:
+                table = buffer.reshape(-1, value.shape.rows, value.width)
+                table[self._places[value.axis].row] = self._values[value]
 
     def repeat(self) -> None:
         self.run(*self._last_run)

@@ -1,0 +1,1 @@
+"""Renders a schedule as LLVM IR."""

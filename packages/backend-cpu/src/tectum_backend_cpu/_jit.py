@@ -1,0 +1,78 @@
+"""From IR to machine code in this process, by way of a cache on disk."""
+
+import contextlib
+import hashlib
+import os
+import threading
+from pathlib import Path
+
+import llvmlite
+import llvmlite.binding as llvm
+import platformdirs
+
+import tectum
+from tectum_backend_cpu._target import Target
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM in the middle of a call
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+class MachineCode:
+    """Loaded functions, which stay in memory for as long as this object does."""
+
+    def __init__(self, source: str, target: Target) -> None:
+        with _lock:
+            code = llvm.ObjectFileRef.from_data(_cached(source, target))
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
+            self._engine.add_object_file(code)
+            self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        with _lock:
+            return self._engine.get_function_address(name)
+
+
+def _machine(target: Target) -> llvm.TargetMachine:
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=2, jit=True
+    )
+
+
+def compile_object(source: str, target: Target) -> bytes:
+    machine = _machine(target)
+    module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    # The vectors are explicit, so a few quick passes do all that the full pipeline would.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_loop_rotate_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return machine.emit_object(module)
+
+
+def _cached(source: str, target: Target) -> bytes:
+    """The IR is the key, so no change to a graph or to this compiler can meet stale code."""
+    key = hashlib.sha256(f"{llvmlite.__version__}{target}{source}".encode()).digest()
+    folder = Path(os.environ.get("TECTUM_CACHE") or platformdirs.user_cache_dir("tectum")) / "cpu"
+    path = folder / f"{key.hex()}.o"
+    with contextlib.suppress(OSError):
+        saved = path.read_bytes()
+        digest, code = saved[:_DIGEST_BYTES], saved[_DIGEST_BYTES:]
+        if hashlib.sha256(key + code).digest() == digest:
+            return code
+    code = compile_object(source, target)
+    with contextlib.suppress(OSError):  # without a cache, only the start is slower
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tectum.replacing(path) as draft:
+            draft.write_bytes(hashlib.sha256(key + code).digest() + code)
+    return code
