@@ -25,7 +25,7 @@ SPECS = [
     "residual(dense(4))",
     f"shared({CELL}, times=2, parts=2)",
     f"bidirectional({CELL}, merge='product')",
-    f"stack(bidirectional({CELL}, shared=True), ends)",
+    f"bidirectional(stack({CELL}, mean), shared=True)",
     "feedback(stack(dense(3, tanh), dense(2)), 2, steps=2)",
     "mixture(2, targets=2)",
 ]
@@ -98,6 +98,11 @@ def test_mean_goes_on_from_a_state():
     np.testing.assert_allclose(pool(X[:, 2:], state=state), X.mean(1))
 
 
+def test_pooling_inside_bidirectional_follows_each_direction():
+    np.testing.assert_allclose(network("bidirectional(last)")(X), np.hstack([X[:, -1], X[:, 0]]))
+    np.testing.assert_allclose(network("bidirectional(mean)")(X), np.tile(X.mean(1), 2))
+
+
 def test_bidirectional_feedback_is_a_bidirectional_torch_rnn():
     ours, theirs = network(f"bidirectional({CELL})"), torch.nn.RNN(4, 2, bidirectional=True)
     theirs = theirs.double().requires_grad_(False)
@@ -161,7 +166,6 @@ def test_dropout_keeps_the_mean_in_training():
         ("parallel(last, tanh)", "pooled"),
         ("residual(dense(1))", r"equal widths for a sum, and has \[4, 1\]"),
         ("shared(dense(4))", "times= or parts="),
-        ("bidirectional(stack(tanh, last))", "Pool after"),
         ("slice(2, 5)", "has 4 columns"),
         ("feedback(dense(3), 2)", "its layer gives 3"),
         ("feedback(stack(dense(2), last), 2)", "cannot pool"),

@@ -1,5 +1,9 @@
 """Feed-forward layers, wiring, losses, gradient trainers and scikit-learn estimators."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tectum_nn._examples import Examples
 from tectum_nn._layers.activations import (
     ELU,
     GELU,
@@ -20,17 +24,31 @@ from tectum_nn._layers.pooling import Ends, Last, Mean
 from tectum_nn._layers.wiring import Bidirectional, Parallel, Residual, Shared, Slice, Stack
 from tectum_nn._losses import Absolute, BinaryCrossEntropy, CrossEntropy, Huber, Squared
 from tectum_nn._mixture import Mixture, MixtureDensity
+from tectum_nn._problem import SupervisedProblem
 from tectum_nn._trainers.adam import Adam
 from tectum_nn._trainers.descent import GradientTrainer
 from tectum_nn._trainers.rmsprop import RMSProp
 from tectum_nn._trainers.rprop import RProp
 from tectum_nn._trainers.sgd import SGD
 
+if TYPE_CHECKING:
+    from tectum_nn._estimators.classifier import NetworkClassifier
+    from tectum_nn._estimators.regressor import NetworkRegressor
+
 __all__ = [
     "ELU", "GELU", "SGD", "Absolute", "Adam", "Bidirectional", "BinaryCrossEntropy", "CrossEntropy",
-    "Delay", "Dense", "DoubleGate", "Dropout", "Embedding", "Ends", "Feedback", "Gate",
+    "Delay", "Dense", "DoubleGate", "Dropout", "Embedding", "Ends", "Examples", "Feedback", "Gate",
     "GradientTrainer", "Huber", "Identity", "Last", "LayerNorm", "LeakyReLU", "Mean", "Mixture",
-    "MixtureDensity", "Parallel", "Product", "RMSProp", "RProp", "ReLU", "Residual", "Shared",
-    "SiLU", "Sigmoid", "Slice", "Softmax", "Softplus", "Softsign", "Squared", "Stack", "Switch",
-    "Tanh",
+    "MixtureDensity", "NetworkClassifier", "NetworkRegressor", "Parallel", "Product", "RMSProp",
+    "RProp", "ReLU", "Residual", "Shared", "SiLU", "Sigmoid", "Slice", "Softmax", "Softplus",
+    "Softsign", "Squared", "Stack", "SupervisedProblem", "Switch", "Tanh",
 ]  # fmt: skip
+
+_ESTIMATORS = {"NetworkClassifier": "classifier", "NetworkRegressor": "regressor"}
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn takes a second to import, which looking up a layer should not pay.
+    if name not in _ESTIMATORS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}._estimators.{_ESTIMATORS[name]}"), name)

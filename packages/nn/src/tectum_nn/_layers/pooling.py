@@ -7,10 +7,10 @@ from tectum import Layer, Scope, Value, ops
 
 @dataclass(frozen=True)
 class Last(Layer):
-    """Each sequence's own last step. After ``bidirectional``, use ``Ends``."""
+    """The step that is read last. Inside ``bidirectional``, that is each direction's own."""
 
     def sequence(self, scope: Scope, xs: Value) -> Value:
-        return ops.last(xs)
+        return ops.last(xs, reverse=scope.reverse)
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,6 @@ class Mean(Layer):
     def sequence(self, scope: Scope, xs: Value) -> Value:
         def total(name: str, terms: Value) -> Value:
             so_far = scope.state(name, terms.width)
-            return ops.last(scope.update(so_far, so_far + terms))
+            return ops.last(scope.update(so_far, so_far + terms), reverse=scope.reverse)
 
         return total("sum", xs) / total("steps", ops.constant(1))

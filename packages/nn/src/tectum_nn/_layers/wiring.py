@@ -97,8 +97,6 @@ class Bidirectional(Layer):
 
     def sequence(self, scope: Scope, xs: Value) -> Value:
         forward = scope.apply("forward", self.layer, xs)
-        if forward.axis is not xs.axis:
-            raise TraceError("Pool after bidirectional, with ends or mean, and not inside it.")
         name = "forward" if self.shared else "backward"
         return _merged(self, self.merge, [forward, scope.apply(name, self.layer, xs, reverse=True)])
 

@@ -82,8 +82,8 @@ class _Descent:
         self._rule, self._backend = rule, problem.backend
         self._dtype = problem.parameters.dtype
         self._update = tectum.compile(self._traced_update, self._backend, dtype=self._dtype)
-        start = np.zeros(1), problem.parameters
-        start += tuple(state or rule.initial_state(problem.parameters.size))
+        parameters = problem.parameters
+        start = [np.zeros(1), parameters, *(state or rule.initial_state(parameters.size))]
         # Results may not overwrite arguments, so two sets of buffers take turns.
         self._current, self._spare = (tuple(map(self._buffer, start)) for _ in range(2))
         self._numbers: dict[int, Any] = {}

@@ -1,0 +1,160 @@
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+import tectum
+from tectum import Array, DataError, HostLoss, Scores
+from tectum_nn._estimators.base import NetworkEstimator
+from tectum_nn._estimators.labelled import Labelled
+from tectum_nn._table import Table, example_shape
+
+
+def _gives_probabilities(model: "NetworkClassifier") -> bool:
+    loss = model.network_.loss if hasattr(model, "network_") else tectum.losses.build(model.loss)
+    return not isinstance(loss, HostLoss)
+
+
+class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc]
+    """Learns a label, of any text or number type, for each row, sequence or step.
+
+    Parameters
+    ----------
+    layers : list of layers or specs, default=None
+        The hidden layers; pooling and the output layer are added. None is ``dense(64, relu)`` for
+        a table and ``lstm(64)`` for sequences.
+    loss : loss or spec, default=None
+        None is ``cross_entropy`` here, and ``squared`` for the regressor.
+    trainer : trainer or spec, default="adam(lr=0.01)"
+        It holds the batch size, clipping and truncation. Black-box trainers work too.
+    epochs : int, default=200
+        The most passes over the data.
+    validation_fraction : float, default=None
+        The share of the examples that picks the best epoch. None is 0.1 from 100 examples up,
+        and 0 below that.
+    patience : int or None, default=20
+        Stop after so many epochs without a lower validation loss.
+    max_seconds : float, default=None
+        Start no epoch after this time.
+    per_step : bool, default=None
+        Whether ``y`` has a target for each step. None reads that from its shape.
+    side : dict, default=None
+        The columns of ``X``, by position or name, that layers read unscaled as side inputs.
+    scale : bool, default=True
+        Standardise the inputs, unless a layer looks them up, and a regressor's targets.
+    warm_start : bool, default=False
+        Whether ``fit`` starts a new run from the present weights, scaling and classes.
+    backend : str, default="auto"
+    dtype : {"float32", "float64"}, default=None
+        None is float32 for sequences, and a table's own precision.
+    random_state : int, RandomState or None, default=0
+        For the initial weights, the split, the batches and dropout.
+
+    Attributes
+    ----------
+    network_ : tectum.Network
+        It takes inputs that have been through ``inputs_.scaling``.
+    run_ : tectum.Run
+        The history, the best epoch, and why training stopped.
+    classes_ : ndarray
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "differ", "differ", "same"]
+    >>> NetworkClassifier().fit(X, y).predict([[1, 0]]).tolist()
+    ['differ']
+    """
+
+    _DEFAULT_LOSS = "cross_entropy"
+
+    def _check_targets(self, y: Table) -> Table:
+        if y.width != 1:
+            raise DataError(
+                f"y must be one label for each example or step, and has {y.width} columns. "
+                "For one-hot classes, pass y.argmax(-1)."
+            )
+        if y.values.dtype.kind == "O":
+            is_missing = np.isin(y.values.astype(str), ["nan", "None", "<NA>"])
+            is_text = np.vectorize(lambda label: isinstance(label, str))(y.values)
+            y.require(is_text | ~is_missing, "y", "a label")
+            if not is_text.all():
+                y.require(~is_text, "y", "a number, as other labels are")
+                y = y.holding(np.array(y.values.tolist()))
+        if y.values.dtype.kind == "f":
+            y.require(np.isfinite(y.values), "y", "a label")
+        return y
+
+    def _learn_targets(self, y: Any, data: Labelled, train: Labelled, loss: Any) -> int:
+        labels = data.y.values[:, 0]
+        if not self.per_step_ and example_shape(y):
+            column_or_1d(data.y.values, warn=True)
+        check_classification_targets(labels)
+        self.classes_: Array = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise DataError(f"y has one class, {labels[0]}, and a classifier needs two or more.")
+        counts = np.bincount(self._indices(train.y), train.weights_of(train.y))
+        self.guess_ = self.classes_[[counts.argmax()]]
+        return len(self.classes_)
+
+    def _indices(self, y: Table) -> Array:
+        self._require_like_classes(y)
+        y.require(np.isin(y.values, self.classes_), "y", "a label that the model began with")
+        return np.searchsorted(self.classes_, y.values[:, 0])
+
+    def _require_like_classes(self, y: Table) -> None:
+        known, given = self.classes_[:1].item(), y.values[0].item()
+        if isinstance(known, str) != isinstance(given, str):
+            raise DataError(f"The model's labels are like {known!r}, and y has {given!r}.")
+
+    def _encode(self, y: Table) -> Array:
+        indices, loss = self._indices(y)[:, None], self.network_.loss
+        if loss is not None and loss.target_width(self.network_.outputs) == 1:
+            return indices
+        return indices == np.arange(len(self.classes_))
+
+    def _decode(self, decoded: Array) -> Array:
+        is_index = isinstance(self.network_.loss, HostLoss) and decoded.shape[1] == 1
+        return self.classes_[decoded.astype(int) if is_index else decoded.argmax(1)[:, None]]
+
+    def _scores(self, predicted: Array, data: Labelled) -> Scores:
+        self._require_like_classes(data.y)
+        hits = (predicted == data.y.values)[:, 0]
+        return {"accuracy": float(np.average(hits, weights=data.weights_of(data.y)))}
+
+    def predict(self, X: Any) -> Any:
+        """A label for each example or step. Ragged sequences give a list of arrays."""
+        return self._predictions(self._read_inputs(X)).present(columns=False)
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each of ``classes_``, along the last axis.
+
+        Under a loss other than ``cross_entropy``, the outputs are clipped at 0 and normalised.
+        """
+        outputs = self._outputs(self._read_inputs(X))
+        shares = np.maximum(outputs.values, np.finfo(outputs.values.dtype).tiny, dtype=float)
+        return outputs.holding(shares / shares.sum(axis=1, keepdims=True)).present(columns=True)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy over all examples, or all steps."""
+        data = self._read_labelled(self._read_inputs(X), y, sample_weight)
+        return self._scores(self._predictions(data.x).values, data)["accuracy"]
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"classes": len(self.classes_)}
+
+    def export(self) -> dict[str, Any]:
+        saved = super().export()
+        labels = {"classes": self.classes_, "guess": self.guess_, "dtype": self.classes_.dtype.str}
+        return saved | {"labels": labels}
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Any]) -> Self:
+        model, labels = super().restore(saved), saved["labels"]
+        model.classes_ = np.array(labels["classes"], labels["dtype"])
+        model.guess_ = np.array(labels["guess"], labels["dtype"])
+        return model
