@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tectum
+from tectum_nn import Huber, SupervisedProblem
 from tectum_pybrain import read_network
 
 IN, OUT, RECURRENT = 'inmodule="True"', 'outmodule="True"', 'recurrent="True"'
@@ -171,11 +172,21 @@ def test_nested_networks_run_and_survive_saving(load, tmp_path):
 
 def test_loaded_network_learns_and_keeps_what_it_learnt(load, draw, tmp_path):
     net, x = load(SMALL.replace('name="c"', 'name="&lt;PyBrain&gt;"')), draw(20, 2)
-    for _ in range(60):
-        y, pullback = net.vjp(x)
-        net.parameters -= 0.02 * pullback(y - x @ [[3.0], [1.0]])
+    tectum.fit(SupervisedProblem(net, (x, x @ [[3.0], [1.0]])), "rprop", epochs=80)
     net.save(tmp_path / "net.safetensors")
     np.testing.assert_allclose(tectum.load(tmp_path / "net.safetensors").parameters, [3, 1], 1e-4)
+
+
+@pytest.mark.parametrize(("kind", "lr"), [("SoftmaxLayer", 0.1), ("LinearLayer", 0.1 * 3 / 2)])
+def test_default_loss_gives_pybrains_backprop_step(kind, lr, load, draw, tmp_path):
+    w, x, target = draw(3, 2), draw(1, 2), np.array([[0.0, 1.0, 0.0]])
+    modules = [part("LinearLayer", "in", IN, dim=2), part(kind, "out", OUT, dim=3)]
+    load(document(network(modules, [link("Full", "in", "out", w)]))).save(tmp_path / "saved")
+    net = tectum.load(tmp_path / "saved")
+    expected = w + 0.1 * np.outer(target - net(x), x)
+    tectum.fit(SupervisedProblem(net, (x, target)), f"sgd({lr})", epochs=1)
+    np.testing.assert_allclose(net.parameters, expected.ravel(), atol=1e-12)
+    assert read_network(tmp_path / "net.xml", loss="huber").loss == Huber()
 
 
 def test_network_is_chosen_by_place_or_name(load, tmp_path):

@@ -7,8 +7,10 @@ from xml.etree.ElementTree import Element
 
 import tectum
 from tectum import Array, ModelFileError, SpecError
+from tectum_nn import Squared
 from tectum_pybrain import _xml
 from tectum_pybrain._connections import CONNECTIONS, Connection
+from tectum_pybrain._loss import CrossEntropyOfProbabilities
 from tectum_pybrain._modules import MODULES, Module
 from tectum_pybrain._node import Node
 from tectum_pybrain._wiring import Wiring, as_layer
@@ -23,19 +25,30 @@ _ARGUMENTS = {
 }
 
 
-def read_network(path: str | os.PathLike[str], which: int | str = 0) -> tectum.Network:
-    """Open a network of a PyBrain file, in float64. ``which`` is its place or its name."""
+def read_network(
+    path: str | os.PathLike[str],
+    which: int | str = 0,
+    *,
+    loss: tectum.Loss | tectum.Spec | str | None = None,
+) -> tectum.Network:
+    """Open a network of a PyBrain file, in float64. ``which`` is its place or its name.
+
+    ``loss`` is for further training. By default it is the one that PyBrain's trainers follow.
+    """
     try:
         element = _choose(_xml.parse(Path(path)), which)
         reader = _Reader(element, recurrent=element.kind(_NETWORKS) == "RecurrentNetwork")
         wiring = reader.wiring()
         _require_savable(wiring)
-        network = tectum.Network(wiring.indim, [wiring], dtype="float64")
     except (ModelFileError, SpecError, OSError) as error:
         reason = str(error).rstrip(".")
         raise ModelFileError(f"Cannot open the PyBrain file {path}: {reason}.") from error
+    if loss is None:
+        loss = CrossEntropyOfProbabilities() if wiring.ends_in_softmax else Squared()
+    network = tectum.Network(wiring.indim, [wiring], loss=loss, dtype="float64")
     for name, view in network.named_parameters.items():
-        view[...] = reader.weights[name.removeprefix("0.")]
+        if name.startswith("0."):  # the others are the loss's own
+            view[...] = reader.weights[name[2:]]
     return network
 
 

@@ -72,6 +72,13 @@ class Wiring(Layer):
     def outdim(self) -> int:
         return sum(self._parts[name].outdim for name in self.outputs)
 
+    @property
+    def ends_in_softmax(self) -> bool:
+        return all(
+            part.ends_in_softmax if isinstance(part, Wiring) else part.kind == "SoftmaxLayer"
+            for part in map(self._parts.__getitem__, self.outputs)
+        )
+
     def _order(self) -> list[str]:
         sources: dict[str, list[str]] = {name: [] for name in self.modules}
         for link in self._links:
