@@ -132,7 +132,7 @@ class Workspace:
                     rows = memory.group_rows * (math.prod(grid[1:]) + 1)
                 words[region], words["rows", region] = stride, rows | 1
                 stride += (rows | 1) * size
-        stride += memory.line - stride % memory.line
+                stride += -stride % memory.line
         shared = self._reserve(memory.sizes["shared"] + tasks * stride, memory.line)
         return words | {
             "shared": shared,

@@ -135,7 +135,7 @@ class Var:
 
     def choose(self, a: Operand, b: Operand) -> Var:
         """``a`` where this condition holds, and ``b`` elsewhere."""
-        typed = next((side for side in (a, b) if isinstance(side, Var)), self.function.int(0))
+        typed = next((side for side in (a, b) if isinstance(side, Var)), self.function.integer(0))
         return self.function.emit(typed.type, f"select {self}, {typed.like(a)}, {typed.like(b)}")
 
     def at_most(self, bound: Operand) -> Var:
@@ -185,7 +185,7 @@ class Pointer:
         return f"ptr {self.name}"
 
     def __add__(self, offset: Var | int) -> Pointer:
-        step = f"getelementptr {self.element}, {self}, {self.function.int(offset)}"
+        step = f"getelementptr {self.element}, {self}, {self.function.integer(offset)}"
         return Pointer(self.function, self.element, self.function.assign(step))
 
     def __getitem__(self, index: Var | int) -> Var:
@@ -260,15 +260,20 @@ class Function:
         text = ", ".join(f"{element} {element.literal(number)}" for number in numbers)
         return Var(self, element.times(len(numbers)), f"<{text}>")
 
-    def int(self, number: Var | int) -> Var:
+    def integer(self, number: Var | int) -> Var:
         return number if isinstance(number, Var) else self.constant(I64, number)
 
-    def array(self, element: Type, length: float) -> Pointer:
+    def first_lanes(self, count: Var, lanes: int) -> Var:
+        """A mask that holds the first ``count`` lanes."""
+        bound = count.at_most(lanes).cast("trunc", I32).splat(lanes)
+        return self.vector(I32, range(lanes)) < bound
+
+    def array(self, element: Type, length: int) -> Pointer:
         name = f"%v{next(self._numbers)}"
         self._entry[name] = f"{name} = alloca {element}, i64 {length}"
         return Pointer(self, element, name)
 
-    def invariant(self, address: Var, index: float) -> Var:
+    def invariant(self, address: Var, index: int) -> Var:
         """A word at an argument's address, loaded once, on entry."""
         name = f"%{address.name[1:]}.{index}"
         self._entry[name] = (

@@ -14,10 +14,13 @@ from tectum.compiler import (
     Buffer,
     Lifetime,
     Loop,
+    Op,
+    Operation,
     Place,
     Role,
     Schedule,
     Sweep,
+    stages_of,
 )
 from tectum_backend_cpu._runtime.products import Tiling
 
@@ -33,6 +36,8 @@ class Region(NamedTuple):
     axis: Axis
     lifetime: Lifetime | None
     """None for the states of a grid, which reach back a whole row of it."""
+    is_column: bool
+    """Columns lie apart, because their odd sizes would put the others off their cache lines."""
 
 
 class Home(NamedTuple):
@@ -57,6 +62,12 @@ class Memory:
         items = [item for part in schedule.parts for phase in part for item in phase.items]
         sweeps = [item for item in items if isinstance(item, Sweep)]
         has_loops = any(isinstance(item, Loop) for sweep in sweeps for item in sweep.items)
+        stages = stages_of(phase for part in schedule.parts for phase in part)
+        self._products = {
+            stage.target.buffer
+            for stage in stages
+            if isinstance(stage, Operation) and stage.node.op is Op.MATMUL
+        }
         self.chunk_rows = _CHUNK_ROWS
         self.group_rows = _GROUP_ROWS if has_loops else _CHUNK_ROWS
         self.sizes: dict[Region | str, int] = {"shared": 0, "task": 0}
@@ -70,9 +81,14 @@ class Memory:
         """Whether a whole vector may be read at any of its columns."""
         return buffer.role not in _EXTERNAL
 
+    def is_column(self, buffer: Buffer) -> bool:
+        """Whether its rows are single numbers with no padding, so that a vector takes many rows."""
+        is_narrow = buffer.shape.width == 1 and buffer.shape.axis is not SHARED
+        return is_narrow and self.is_padded(buffer) and buffer not in self._products
+
     def pitch(self, buffer: Buffer) -> int:
         """The distance from one row of a buffer to the next."""
-        if not self.is_padded(buffer):
+        if not self.is_padded(buffer) or self.is_column(buffer):
             return buffer.shape.width
         pitch = self.tiling.vectors(buffer.shape.width) * self.tiling.lanes
         # Rows a large power of two apart would fight over a few sets of the cache.
@@ -102,8 +118,8 @@ class Memory:
         if buffer.role is Role.STATE:
             if buffer.key is None:
                 return self.reserve("task", 2 * self.group_rows * pitch)
-            return self.reserve(Region(axis, None), pitch)
+            return self.reserve(Region(axis, None, self.is_column(buffer)), pitch)
         if lifetime is Lifetime.CALL or (lifetime is Lifetime.PHASE and axis.has_steps):
-            return self.reserve(Region(axis, lifetime), pitch)
+            return self.reserve(Region(axis, lifetime, self.is_column(buffer)), pitch)
         rows = self.chunk_rows if lifetime is Lifetime.CHUNK else self.group_rows
         return self.reserve("task", rows * pitch)

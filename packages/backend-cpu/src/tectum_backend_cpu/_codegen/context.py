@@ -45,8 +45,9 @@ class Context:
         return block + self.word(home.block) + self.word(("rows", home.block)) * home.offset
 
     def clear(self, start: Pointer, size: int) -> None:
-        with self.f.loop(0, size, self.lanes) as index:
-            (start + index).store(self.f.constant(self.element.times(self.lanes), 0))
+        lanes = min(size, self.lanes)
+        with self.f.loop(0, size, lanes) as index:
+            (start + index).store(self.f.constant(self.element.times(lanes), 0))
 
     def columns(
         self,
@@ -59,15 +60,15 @@ class Context:
         """Call ``emit(column, mask)`` for the whole vectors of a row, and for what is left."""
         f, whole = self.f, width // lanes
         if whole == 1 and not split:
-            emit(f.int(0), None)
+            emit(f.integer(0), None)
         elif whole:
-            first, last = self.share(whole) if split else (f.int(0), f.int(whole))
+            first, last = self.share(whole) if split else (f.integer(0), f.integer(whole))
             with f.loop(first * lanes, last * lanes, lanes) as column:
                 emit(column, None)
         if width % lanes:
             with f.when(self.task.equals(0)) if split else contextlib.nullcontext():
                 inside = [lane < width % lanes for lane in range(lanes)]
-                emit(f.int(whole * lanes), f.vector(I32.integer(1), inside))
+                emit(f.integer(whole * lanes), f.vector(I32.integer(1), inside))
 
     def share(self, count: int) -> tuple[Var, Var]:
         """This task's part of ``range(count)``."""
@@ -79,7 +80,7 @@ class Context:
 
     def store(self, value: Var, place: Place, at: Pointer, mask: Var | None) -> None:
         has_room = self.memory.is_padded(place.buffer) and place.shape == place.buffer.shape
-        at.store(value, None if has_room and value.type.lanes <= self.lanes else mask)
+        at.store(value, None if has_room else mask)
 
 
 class Group(NamedTuple):
@@ -127,15 +128,20 @@ class Span:
     def row(self, index: Var) -> Row:
         if self.locate:
             return Row(index, *self.locate(index))
-        return Row(index, index, self.context.f.int(0))
+        return Row(index, index, self.context.f.integer(0))
 
     @contextlib.contextmanager
     def rows(self) -> Iterator[Row]:
         with self.context.f.loop(self.first, self.count) as index:
             yield self.row(index)
 
+    def has_consecutive_rows(self, place: Place) -> bool:
+        """In a chunk, the rows of a value with one for each example come round at every step."""
+        is_chunk = self.locate is not None and self.turn is None
+        return not (is_chunk and place.shape.axis is BATCH)
+
     def example(self, row: Row) -> Var:
-        return self.group.examples[row.slot] if self.group else self.context.f.int(0)
+        return self.group.examples[row.slot] if self.group else self.context.f.integer(0)
 
     def coordinate(self, row: Row, along: int | None, from_end: bool) -> Var:
         assert self.steps
@@ -154,7 +160,7 @@ class Span:
 
     def block(self, place: Place) -> tuple[Pointer, int]:
         """The first row of a product's operand, and the distance to the next."""
-        first = self.row(self.context.f.int(self.first))
+        first = self.row(self.context.f.integer(self.first))
         return self.address(place, first), self.context.memory.row_stride(place)
 
     def _row_in(self, buffer: Buffer, row: Row, writing: bool) -> Var:
@@ -168,12 +174,12 @@ class Span:
         if buffer.role is Role.STATE:
             # A ring with one place more than the lag, so the next place is also the oldest.
             turn = 0 if self.turn is None else self.turn + (0 if writing else 1)
-            return self.context.f.int(turn) % self.ring(buffer) * memory.group_rows + row.slot
+            return self.context.f.integer(turn) % self.ring(buffer) * memory.group_rows + row.slot
         lifetime = memory.lifetimes[buffer]
         earlier = self.group.before[axis] if lifetime is Lifetime.CALL else 0
         return (row.slot if axis is BATCH else self.origins[lifetime] + row.number) + earlier
 
     def ring(self, state: Buffer) -> Var:
         if state.key is None:
-            return self.context.f.int(2)
+            return self.context.f.integer(2)
         return self.context.word(("grid stride", state.key)) + 1

@@ -38,7 +38,7 @@ def emit_examples(phase: Phase, context: Context) -> None:
     groups = ((count + most - 1) // most).at_least(1)
     even_size = (count + groups - 1) // groups
     axes = dict.fromkeys(s.shape.axis for s in stages_of([phase]) if s.shape.axis.has_steps)
-    before = {axis: Cell(f.int(0)) for axis in axes}
+    before = {axis: Cell(f.integer(0)) for axis in axes}
     examples, order = f.array(I64, most), context.word("order").pointer(I64)
     with f.loop(0, count, even_size) as first:
         size = (count - first).at_most(even_size)
@@ -59,7 +59,7 @@ def emit_examples(phase: Phase, context: Context) -> None:
 def _steps(span: Span, axis: Axis) -> Steps:
     context, f = span.context, span.context.f
     starts, lengths = (f.array(I64, context.memory.group_rows) for _ in range(2))
-    rows = Cell(f.int(0))
+    rows = Cell(f.integer(0))
     with span.rows() as row:
         example = span.example(row)
         if axis is SEQUENCE:
@@ -83,7 +83,7 @@ def _emit_sweep(sweep: Sweep, group: Span) -> None:
     for stage in sweep.setup:
         emit_stage(stage, group)
     tables = f.array(I64, CHUNK_WORDS)
-    chunk, rows_done = Chunk.at(tables), Cell(f.int(0))
+    chunk, rows_done = Chunk.at(tables), Cell(f.integer(0))
     chunk.totals[1] = 0
     with f.forever() as finished:
         turn = chunk.totals[1]
@@ -97,7 +97,7 @@ def _emit_sweep(sweep: Sweep, group: Span) -> None:
             group,
             count=rows,
             locate=lambda index: (chunk.row_slot[index], chunk.row_step[index]),
-            origins=_origins(f.int(0), origin),
+            origins=_origins(f.integer(0), origin),
         )
         for item in sweep.items:
             if not isinstance(item, Loop):
@@ -129,7 +129,7 @@ def _step_span(group: Span, chunk: Chunk, k: Var, origin: Var, turn: Var) -> Spa
 
 
 def _all_halted(flag: Place, group: Span, span: Span) -> Var:
-    halted = Cell(span.context.f.int(0))
+    halted = Cell(span.context.f.integer(0))
     with span.rows() as row:
         halted.value += span.address(flag, row, writing=True)[0].differs(0).choose(1, 0)
     return halted.value.equals(group.count)

@@ -92,7 +92,7 @@ def _checked_index(span: Span, index: Place, row: Row, rows: int) -> Var:
     valid = (number >= 0) & (number < rows) & number.equals(number.apply("floor"))
     with context.f.when(valid ^ 1):
         context.set_word("bad index", number.cast("bitcast", I64))
-        context.set_word("bad table", context.f.int(rows))
+        context.set_word("bad table", context.f.integer(rows))
     return valid.choose(number, 0).cast("fptosi", I64)
 
 
@@ -147,7 +147,7 @@ def _in_batches(span: Span, blocks: int, emit: Callable[[Var, int], None]) -> No
         with f.loop(0, whole, lanes) as first:
             emit(first, lanes)
     if blocks > whole:
-        emit(f.int(whole), blocks - whole)
+        emit(f.integer(whole), blocks - whole)
 
 
 @emits(Op.REPEAT)

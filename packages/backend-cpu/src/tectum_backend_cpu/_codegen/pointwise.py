@@ -89,9 +89,41 @@ def emit_pointwise(stage: Pointwise, span: Span) -> None:
     emitter = _Emitter(stage, span)
     if sums_rows(stage):
         span.context.columns(stage.shape.width, emitter.lanes, emitter.sum_column)
+    elif _works_on_columns(stage, span):
+        _map_columns(stage, span)
     else:
         with span.rows() as row:
             emitter.map_row(row)
+
+
+def _works_on_columns(stage: Pointwise, span: Span) -> bool:
+    places = [place for place in stage.sources if place.shape.axis is not SHARED] + stage.targets
+    return (
+        stage.shape.width == 1
+        and all(write.mode is Mode.STORE for write in stage.writes)
+        and all(node.op is Op.CONSTANT or node.op in _RULES for node in stage.nodes)
+        and all(
+            span.context.memory.is_column(p.buffer) and span.has_consecutive_rows(p) for p in places
+        )
+    )
+
+
+def _map_columns(stage: Pointwise, span: Span) -> None:
+    """A stage of width 1, such as a norm's statistics or a simulation, with a row in each lane."""
+    f, lanes = span.context.f, span.context.lanes
+    with f.loop(0, span.count, lanes) as first:
+        row, known = span.row(first), {}
+        for node, place in stage.reads.items():
+            at = span.address(place, row)
+            known[node] = at[0].splat(lanes) if node.axis is SHARED else at.load(lanes)
+        for node in stage.nodes:
+            if node.op is Op.CONSTANT:
+                known[node] = f.constant(span.context.element.times(lanes), node.attr)
+            else:
+                known[node] = _RULES[node.op](*(known[arg] for arg in node.args))
+        live = f.first_lanes(span.count - first, lanes)
+        for write in stage.writes:
+            span.address(write.target, row, writing=True).store(known[write.value], live)
 
 
 class _Emitter:

@@ -83,12 +83,12 @@ class Rendering:
 
         def emit(context: Context) -> None:
             if context is driver:
-                emit_stage(stage, Span(context, context.f.int(rows)))
+                emit_stage(stage, Span(context, context.f.integer(rows)))
             elif rows > 1:
                 first, last = context.share(rows)
                 emit_stage(stage, Span(context, last, first))
             else:
-                emit_stage(stage, Span(context, context.f.int(1), splits_columns=True))
+                emit_stage(stage, Span(context, context.f.integer(1), splits_columns=True))
 
         self._run_shared(driver, emit, rows * self._cost(stage) * _can_split(stage))
 

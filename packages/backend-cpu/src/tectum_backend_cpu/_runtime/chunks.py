@@ -41,7 +41,7 @@ def define_next_chunk(module: Module) -> None:
     memory, table, count, reverse, limit = f.args
     chunk, lengths, backwards = Chunk.at(memory.pointer(I64)), table.pointer(I64), reverse > 0
     longest, done = lengths[0], chunk.totals[1]
-    steps, rows, live = Cell(f.int(0)), Cell(f.int(0)), Cell(count)
+    steps, rows, live = Cell(f.integer(0)), Cell(f.integer(0)), Cell(count)
     with f.forever() as full:
         k = steps.value
         f.jump_if(done + k >= longest, full)

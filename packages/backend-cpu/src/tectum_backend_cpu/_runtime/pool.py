@@ -44,7 +44,7 @@ class _Mailbox:
         return self.f.emit(I64, f"load atomic i64, {self._at(field)} acquire, align 8")
 
     def set(self, field: Field, value: Var | int) -> None:
-        self.f.write(f"store atomic {self.f.int(value)}, {self._at(field)} release, align 8")
+        self.f.write(f"store atomic {self.f.integer(value)}, {self._at(field)} release, align 8")
 
     def add(self, field: Field, amount: int) -> None:
         self.f.assign(f"atomicrmw add {self._at(field)}, i64 {amount} acq_rel")
@@ -81,13 +81,13 @@ def _define_parallel(f: Function, target: Target) -> None:
     address, function, frame, tasks = f.args
     box, alone = _Mailbox(address, target), f.label()
     f.jump_if(tasks.equals(1), alone)
-    f.jump_if(box.swap(Field.OWNED, f.int(0), f.int(1)) ^ 1, alone)
+    f.jump_if(box.swap(Field.OWNED, f.integer(0), f.integer(1)) ^ 1, alone)
     for field, value in (Field.FUNCTION, function), (Field.FRAME, frame), (Field.TASKS, tasks):
         box.set(field, value)
     box.set(Field.UNFINISHED, tasks - 1)
     box.set(Field.UNCLAIMED, tasks - 1)
     f.invoke(function, frame, 0, tasks)
-    spins = Cell(f.int(0))
+    spins = Cell(f.integer(0))
     with f.forever() as finished:
         f.jump_if(box.get(Field.UNFINISHED).equals(0), finished)
         with f.when((unclaimed := box.get(Field.UNCLAIMED)) > 0):
@@ -105,11 +105,11 @@ def _define_serve(f: Function, target: Target) -> None:
     """Run tasks until none has come for a while."""
     box = _Mailbox(f.args[0], target)
     box.add(Field.AWAKE, 1)
-    spins = Cell(f.int(0))
+    spins = Cell(f.integer(0))
     with flushing_denormals(f, target), f.forever() as idle:
         with f.when((unclaimed := box.get(Field.UNCLAIMED)) > 0):
             box.run_one_of(unclaimed)
-            spins.value = f.int(0)
+            spins.value = f.integer(0)
         f.jump_if((spins.value > _IDLE_SPINS) & box.get(Field.OWNED).equals(0), idle)
         box.pause(spins.value)
         spins.value += 1

@@ -61,7 +61,7 @@ def _define_panel(module: Module, tiling: Tiling) -> Function:
     for width in range(1, tiling.panel + 1):
         tallest = tiling.height(width)
         with f.when(vectors.equals(width)):
-            done, warm = Cell(f.int(0)), Cell(ahead)
+            done, warm = Cell(f.integer(0)), Cell(ahead)
             with f.forever() as finished:
                 row = done.value
                 left = rows - row
@@ -143,7 +143,7 @@ def _define_outer(module: Module, tiling: Tiling, panel: Function) -> None:
         with f.when((rows >= 4 * _MOST_ROWS) & (vectors > 2 * tiling.panel)):
             with f.loop(0, height) as k, f.loop(0, width * lanes, lanes) as column:
                 (near + k * pitch + column).store((source + k * b_step + column).load(lanes))
-            right.value, right_step.value = near.address(), f.int(pitch)
+            right.value, right_step.value = near.address(), f.integer(pitch)
         left, target = a.pointer(element) + top * a_step, out.pointer(element) + first * lanes
         operands = left, 1, a_step, right.value, right_step.value
         f.invoke(panel, rows, width, height, *operands, target, out_row, target, out_row, near)
@@ -168,9 +168,9 @@ def _define_pack(module: Module, tiling: Tiling) -> None:
             target = packed.pointer(element) + (column - within) * padded_depth + k * panel + within
             rows = [(top + r).at_most(height - 1) for r in range(lanes)]
             starts = [matrix.pointer(element) + row * pitch + side for row in rows]
-            spare = (width - side).at_most(lanes).cast("trunc", I32)
-            inside = f.vector(I32, range(lanes)) < spare.splat(lanes)
-            for condition, mask in (spare.equals(lanes), None), (spare < lanes, inside):
+            spare = width - side
+            inside = f.first_lanes(spare, lanes)
+            for condition, mask in (spare >= lanes, None), (spare < lanes, inside):
                 with f.when(condition):
                     block = [start.load(lanes, mask) for start in starts]
                     for r, vector in enumerate(_transpose(block) if transposed else block):
