@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -15,8 +16,8 @@ from tectum._architecture import Architecture, Trace
 from tectum._arrays import as_floats
 from tectum._backend import Backend, choose_backend
 from tectum._errors import DataError, ModelFileError, TraceError
-from tectum._graph.program import float_dtype
-from tectum._graph.value import SEQUENCE, Array, Value
+from tectum._graph.program import Program, float_dtype
+from tectum._graph.value import BATCH, SEQUENCE, Array, Value
 from tectum._kernel import Call, Kernel, Seed
 from tectum._layer import HostLoss, Layer, Loss
 from tectum._layout import Layout, Sequences
@@ -179,6 +180,33 @@ class Network:
         return self._architecture.trace(
             parameters, x, training=training, state=state, side=side, stepping=stepping
         )
+
+    def program(
+        self,
+        *,
+        sequences: bool = True,
+        training: bool = False,
+        takes_state: bool = False,
+        return_state: bool = False,
+        wrt: tuple[str, ...] = (),
+        dtype: DTypeLike | None = None,
+    ) -> Program:
+        """A call or a ``vjp`` for a ``tectum.compiler.Kernel``, to run on buffers of one's own.
+
+        The first part takes the parameters, ``x``, each of ``side_inputs`` and perhaps the state,
+        and gives the output and perhaps the final state. With ``wrt``, a second part takes the
+        gradient of each of those results, and gives that of each argument named.
+        """
+        axis = SEQUENCE if sequences else BATCH
+        signature = Signature(axis, training, takes_state, return_state, wrt=wrt)
+        return trace_program(self._architecture, signature, self.dtype if dtype is None else dtype)
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        """A copy that has weights of its own, and works in this precision."""
+        twin = copy.copy(self)
+        twin.dtype = float_dtype(dtype)
+        twin._parameters = self._parameters.astype(twin.dtype)
+        return twin
 
     def loss_parameters(self, flat: Array) -> dict[str, Array]:
         """The views of ``flat`` that belong to the loss, under the loss's own names."""
