@@ -1,0 +1,31 @@
+"""Any network as a PyTorch module, PyTorch's recurrent layers as networks, and a torch backend."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tectum_backend_torch._backend import TorchBackend
+
+if TYPE_CHECKING:
+    from tectum_backend_torch._from_module import from_module
+    from tectum_backend_torch._module import NetworkModule, to_module
+    from tectum_backend_torch._recurrent import RecurrentModule, to_recurrent_module
+
+__all__ = [
+    "NetworkModule", "RecurrentModule", "TorchBackend", "from_module", "to_module",
+    "to_recurrent_module",
+]  # fmt: skip
+
+_NEED_TORCH = {
+    "from_module": "_from_module",
+    "NetworkModule": "_module",
+    "to_module": "_module",
+    "RecurrentModule": "_recurrent",
+    "to_recurrent_module": "_recurrent",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # backend="auto" looks at every backend, and should not pay for importing torch.
+    if name not in _NEED_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_NEED_TORCH[name]}"), name)
