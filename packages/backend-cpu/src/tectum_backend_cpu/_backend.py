@@ -1,6 +1,5 @@
 """The entry in ``tectum.backends``. LLVM is imported only when something is compiled."""
 
-import functools
 import os
 from dataclasses import dataclass
 
@@ -27,15 +26,12 @@ class CpuBackend(Backend):
             raise SpecError(f"threads must be a whole number above 0, not {self.threads!r}.")
 
     def compile(self, program: Program) -> Executable:
-        return _compile(program, self.vector_bits, self.threads or _default_threads())
+        from tectum_backend_cpu._code import code_for
+        from tectum_backend_cpu._executable import CpuExecutable
+        from tectum_backend_cpu._target import host
 
-
-@functools.lru_cache(maxsize=64)
-def _compile(program: Program, vector_bits: int | None, threads: int) -> Executable:
-    from tectum_backend_cpu._executable import CpuExecutable
-    from tectum_backend_cpu._target import host
-
-    return CpuExecutable(program, host(vector_bits), threads)
+        code = code_for(program, host(self.vector_bits))
+        return CpuExecutable(code, self.threads or _default_threads())
 
 
 def _default_threads() -> int:

@@ -15,7 +15,7 @@ from tectum import ops
 from tectum._errors import DataError, SpecError, TraceError
 from tectum._graph import build
 from tectum._graph.recurrence import State
-from tectum._graph.value import SHARED, Array, Axis, Operand, Shape, Value, broadcast, lift, zeros
+from tectum._graph.value import SHARED, Array, Axis, Op, Operand, Shape, Value, broadcast, lift, zeros
 from tectum._layer import Layer
 from tectum._plugins.registries import layers
 from tectum._plugins.spec import Spec
@@ -182,7 +182,8 @@ class Scope:
         start = lift(initial) if tracer.state is None else tracer.state[slot.span]
         start = start if start.width == width else start + zeros(Shape(SHARED, width))
         if tracer.stepping:
-            state, previous = None, broadcast(start, Shape(self._axis, width))
+            # A node of its own, by which update knows it.
+            state, previous = None, Value(Op.COPY, (start,), Shape(self._axis, width))
         else:
             state = State(start, self._axis, reverse=self._reverse)
             (previous,) = state.previous
