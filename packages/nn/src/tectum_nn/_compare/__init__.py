@@ -1,0 +1,1 @@
+"""Paired comparisons of layers and trainers. ``command`` must stay quick to import."""
