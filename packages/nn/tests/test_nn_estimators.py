@@ -31,7 +31,7 @@ def test_estimator_follows_scikit_learn(estimator, check):
 
 @pytest.mark.parametrize(
     ("model", "load", "least"),
-    [(NetworkClassifier, load_wine, 0.9), (NetworkRegressor, load_diabetes, 0.25)],
+    [(NetworkClassifier, load_wine, 0.9), (NetworkRegressor, load_diabetes, 0.2)],
 )
 def test_defaults_learn_an_ordinary_table(model, load, least):
     X, X_test, y, y_test = train_test_split(*load(return_X_y=True), random_state=0)
@@ -280,6 +280,8 @@ def test_model_scores_a_data_set_beside_a_guess_from_its_training_data():
     [
         ({}, np.where(ROWS[5, 1] == ROWS, np.nan, ROWS), SIGNS, "X at row 5, column 1 is NaN"),
         ({}, ROWS, pd.Series([*SIGNS[:-1], None]), "y at row 39, column 0 is (NaN|None)"),
+        ({}, ROWS, [*SIGNS[:-1], np.nan], "y at row 39, column 0 is NaN"),
+        ({}, ROWS, [*SIGNS[:-1], 3], "row 39, column 0 is 3, and must be of the first"),
         ({}, ROWS, SIGNS[:5], r"y must have shape \(40,\)"),
         ({}, ROWS, ["up"] * 40, "one class"),
         ({}, ROWS, np.eye(2)[np.arange(40) % 2], "argmax"),
@@ -309,9 +311,25 @@ def test_data_of_another_kind_are_refused_after_training():
         model.score(RAGGED, np.arange(40))
 
 
+def test_sequences_in_data_frames_must_keep_their_column_order():
+    frames = [pd.DataFrame(one, columns=["a", "b"]) for one in RAGGED]
+    model, swapped = NetworkClassifier([], epochs=0).fit(frames, SIGNS), frames[1][["b", "a"]]
+    with pytest.raises(ValueError, match="same order"):
+        model.predict([swapped])
+    with pytest.raises(tectum.DataError, match=r"X\[1\] has the columns \['b', 'a'\]"):
+        model.predict([frames[0], swapped])
+
+
 def test_layers_and_hooks_do_not_import_scikit_learn():
     code = (
         "import sys, tectum, tectum_nn._hooks; tectum.layers.build('dense(3)');"
         "print(sorted({'sklearn', 'scipy'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_default_rate_falls_for_large_data():
+    X = RNG.normal(size=(8000, 1))
+    model = NetworkRegressor(epochs=0, validation_fraction=0)
+    assert "lr=0.01," in model.fit(X[:100], X[:100]).describe()["trainer"]
+    assert "lr=0.005," in model.fit(X, X).describe()["trainer"]

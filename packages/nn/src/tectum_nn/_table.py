@@ -113,12 +113,20 @@ def read_sequences(x: Any, name: str) -> Table | None:
             "each a column axis: [np.reshape(sequence, (-1, 1)) for sequence in sequences]."
         )
     if items and np.ndim(items[0]) > 1:
+        _require_same_columns(items, name)
         packed = Sequences.of(items, precision_for(np.asarray(items[0])), name)
     elif getattr(x, "ndim", 0) > 2:
         packed = Sequences.of(x, precision_for(np.asarray(x)), name)
     else:
         return None
     return Table(packed.values, packed.layout)
+
+
+def _require_same_columns(frames: list[Any], name: str) -> None:
+    first = list(getattr(frames[0], "columns", ()))
+    for index, frame in enumerate(frames if first else ()):
+        if (columns := list(getattr(frame, "columns", first))) != first:
+            raise DataError(f"{name}[{index}] has the columns {columns}, and {name}[0] {first}.")
 
 
 def precision_for(array: Array) -> type[np.floating[Any]]:
@@ -133,13 +141,22 @@ def read_along(data: Any, x: Table, name: str, *, per_step: bool) -> Table:
         return _read_steps(data, x, name)
     if isinstance(data, Sequences) or _is_ragged(data):
         raise DataError(f"{name} must have one row for each example, and not one for each step.")
-    array = np.asarray(as_list(data) or data)
+    array = _as_array(as_list(data) or data)
     if array.ndim not in (1, 2) or len(array) != len(x) or not array.size:
         raise DataError(
             f"{name} must have shape ({len(x)},) or ({len(x)}, columns), one row for each "
             f"example, not {array.shape}."
         )
     return Table(array.reshape(len(x), -1))
+
+
+def _as_array(data: Any) -> Array:
+    array = np.asarray(data)
+    if array.dtype.kind != "U" or not isinstance(data, list):
+        return array
+    # Among text, NumPy would turn a missing label into the label "nan".
+    mixed = np.array(data, object)
+    return array if all(isinstance(item, str) for item in mixed.flat) else mixed
 
 
 def _is_ragged(data: Any) -> bool:
@@ -157,7 +174,7 @@ def _read_steps(data: Any, x: Table, name: str) -> Table:
     items = as_list(data) or list(np.atleast_1d(data))
     if len(items) != len(x):
         raise DataError(f"{name} has {len(items)} sequences, and the inputs have {len(x)}.")
-    arrays = [np.asarray(item) for item in items]
+    arrays = [_as_array(item) for item in items]
     columns = arrays[0].shape[max(len(layout.grid), 1) :][:1]
     for index, (array, length) in enumerate(zip(arrays, layout.lengths.tolist(), strict=True)):
         if array.shape != (expected := (*(layout.grid or [length]), *columns)):

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +23,7 @@ from tectum_nn._examples import Examples
 from tectum_nn._host_objective import as_table, decode_on_host
 from tectum_nn._problem import SupervisedProblem
 from tectum_nn._settings import require_choice, require_number
-from tectum_nn._table import Table, precision_for, read_along, read_sequences, read_weights
+from tectum_nn._table import Table, as_list, precision_for, read_along, read_sequences, read_weights
 
 _DESIGN = "layers", "loss", "per_step", "side", "scale", "dtype"
 """The settings that further training cannot change."""
@@ -32,6 +33,7 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     """A ``tectum.Model`` and scikit-learn estimator. ``NetworkClassifier`` lists the settings."""
 
     _DEFAULT_LOSS: ClassVar[str]
+    _DEFAULT_WEIGHT_DECAY: ClassVar[float]
     _FACTS: ClassVar[tuple[str, ...]] = (
         "n_features_in_",
         "sequences_",
@@ -51,7 +53,7 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         layers: Any = None,
         *,
         loss: Any = None,
-        trainer: Any = "adam(lr=0.01)",
+        trainer: Any = None,
         epochs: int = 200,
         validation_fraction: float | None = None,
         patience: int | None = 20,
@@ -137,7 +139,7 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
         tectum.fit(
             problem,
-            self.trainer,
+            draft._chosen_trainer(),
             epochs=self.epochs,
             patience=self.patience,
             max_seconds=self.max_seconds,
@@ -187,6 +189,12 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
         problem = SupervisedProblem(self.network_, examples, validation=validation, metrics=metrics)
         return problem, seed
+
+    def _chosen_trainer(self) -> Any:
+        # Few examples make few updates, which must be large. Many do better with smaller ones.
+        lr = 0.01 * min(1, math.sqrt(2000 / self.split_[0]))
+        decay = self._DEFAULT_WEIGHT_DECAY
+        return self.trainer or f"adam(lr={lr:.2g}, weight_decay={decay}, clip=1)"
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:
@@ -243,7 +251,9 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         if x is None:
             rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
             return Table(rows).numbers("X", precision_for(rows))
-        validate_data(self, x.values[:1], reset=reset, ensure_all_finite=False)
+        first = (as_list(X) or [None])[0]
+        sample = first if hasattr(first, "columns") else x.values[:1]  # a data frame has names
+        validate_data(self, sample, reset=reset, ensure_all_finite=False)
         if x.layout and not x.layout.is_end_to_end:
             x = x.take(np.arange(len(x)))
         return x.numbers("X", precision_for(x.values))
@@ -292,7 +302,7 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return {
             "layers": network["layers"],
             "loss": _text(tectum.losses, self._design["loss"] or self._DEFAULT_LOSS),
-            "trainer": _text(tectum.trainers, self.trainer),
+            "trainer": _text(tectum.trainers, self._chosen_trainer()),
             **{name: network[name] for name in ("parameters", "dtype", "backend")},
             "training_examples": self.split_[0],
             "validation_examples": self.split_[1],
@@ -311,7 +321,7 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             settings["layers"] = [_text(tectum.layers, layer) for layer in given]
         settings |= {
             "loss": settings["loss"] and _text(tectum.losses, settings["loss"]),
-            "trainer": _text(tectum.trainers, self.trainer),
+            "trainer": self.trainer and _text(tectum.trainers, self.trainer),
             "dtype": settings["dtype"] and self.network_.dtype.name,
             "random_state": self.run_.seed,
         }
@@ -328,7 +338,7 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
         model = cls(**saved["settings"])
-        if Spec.parse(model.trainer).name not in tectum.trainers:
+        if model.trainer and Spec.parse(model.trainer).name not in tectum.trainers:
             # Its class may have been given to tectum.load. Predicting does not need it.
             with contextlib.suppress(tectum.UnknownNameError):
                 model.trainer = tectum.trainers.build(model.trainer)

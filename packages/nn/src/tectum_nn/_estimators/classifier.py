@@ -29,12 +29,13 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
         a table and ``lstm(64)`` for sequences.
     loss : loss or spec, default=None
         None is ``cross_entropy`` here, and ``squared`` for the regressor.
-    trainer : trainer or spec, default="adam(lr=0.01)"
-        It holds the batch size, clipping and truncation. Black-box trainers work too.
+    trainer : trainer or spec, default=None
+        It holds the batch size, clipping and truncation. None is Adam with ``clip=1``, a rate of
+        0.01 that falls as the root of the examples past 2,000, and here a weight decay of 0.1.
     epochs : int, default=200
         The most passes over the data.
     validation_fraction : float, default=None
-        The share of the examples that picks the best epoch. None is 0.1 from 100 examples up,
+        The share of the examples that picks the best epoch. None is 0.1 from 50 examples up,
         and 0 below that.
     patience : int or None, default=20
         Stop after so many epochs without a lower validation loss.
@@ -70,6 +71,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
     """
 
     _DEFAULT_LOSS = "cross_entropy"
+    _DEFAULT_WEIGHT_DECAY = 0.1
 
     def _check_targets(self, y: Table) -> Table:
         if y.width != 1:
@@ -82,7 +84,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
             is_text = np.vectorize(lambda label: isinstance(label, str))(y.values)
             y.require(is_text | ~is_missing, "y", "a label")
             if not is_text.all():
-                y.require(~is_text, "y", "a number, as other labels are")
+                y.require(is_text == is_text.flat[0], "y", "of the first label's type")
                 y = y.holding(np.array(y.values.tolist()))
         if y.values.dtype.kind == "f":
             y.require(np.isfinite(y.values), "y", "a label")

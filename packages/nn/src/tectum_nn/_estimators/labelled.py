@@ -8,7 +8,7 @@ from tectum import Array, DataError, Sequences, split_rows
 from tectum_nn._table import Table, as_list, example_shape
 
 VALIDATION_FRACTION = 0.1
-LEAST_EXAMPLES_TO_VALIDATE = 100
+LEAST_EXAMPLES_TO_VALIDATE = 50
 
 
 class Labelled(NamedTuple):

@@ -27,6 +27,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, NetworkEstimator):  # t
     """
 
     _DEFAULT_LOSS = "squared"
+    _DEFAULT_WEIGHT_DECAY = 0
     _FACTS = (*NetworkEstimator._FACTS, "guess_", "has_target_columns_")
 
     def _check_targets(self, y: Table) -> Table:
