@@ -1,0 +1,145 @@
+"""One compiled call for each batch, over buffers that stay on the backend."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tectum import Array, UpdateRule, Value, ops
+from tectum_eqprop._dynamics import Contrast, Dynamics
+from tectum_eqprop._energy import Layers
+from tectum_eqprop._problem import EnergyProblem
+
+_MEASURES = 5
+
+
+class Learner:
+    """Holds the weights, the rule's state, the particles and an epoch's sums.
+
+    Results may not overwrite arguments, so two sets of buffers take turns: after each batch, and
+    for the particles, of which a batch writes only its own, after each epoch.
+    """
+
+    def __init__(
+        self,
+        problem: EnergyProblem,
+        estimator: str,
+        rule: UpdateRule | None,
+        rule_state: Sequence[Array] | None,
+    ) -> None:
+        self._problem, self._estimator, self._rule = problem, estimator, rule
+        self._network = network = problem.network
+        named = network.named_parameters
+        if rule_state is None:
+            rule_state = () if rule is None else rule.initial_state(network.parameters.size)
+        self._current, self._spare = (
+            (self._copy(*named.values()), self._copy(np.zeros(_MEASURES), *rule_state))
+            for _ in range(2)
+        )
+        self._particles, self._next_particles = (
+            network.upload(*problem.new_particles(len(problem.x))) for _ in range(2)
+        )
+        self._data = network.upload(problem.x, problem.targets)
+        self._matrices = {name: i for i, name in enumerate(named) if named[name].ndim == 2}
+        self._update = network.compile(self._traced_update)
+        self._change = network.compile(_relative_changes)
+
+    def _copy(self, *arrays: Array) -> tuple[Any, ...]:
+        return self._network.upload(*map(np.copy, arrays))
+
+    def begin_epoch(self, rates: Array) -> None:
+        self._rates, self._controls = rates, self._copy(*self._network.relaxation.controls())
+        self._numbers: dict[tuple[int, float], Any] = {}
+        self._changes: list[Any] = []
+        self._current[1][0][...] = 0
+
+    def update(self, rows: Array, beta: float) -> None:
+        key = len(rows), beta
+        if key not in self._numbers:
+            settings = () if self._rule is None else self._rule.settings()
+            (self._numbers[key],) = self._copy(np.r_[beta, 1 / len(rows), self._rates, settings])
+        self._update(
+            *self._current,
+            self._particles,
+            self._data,
+            self._controls,
+            self._numbers[key],
+            rows=rows,
+            out=(*self._spare, self._next_particles),
+        )
+        self._current, self._spare = self._spare, self._current
+
+    def _traced_update(
+        self,
+        weights: Layers,
+        kept: Layers,
+        particles: Layers,
+        data: Layers,
+        controls: Layers,
+        numbers: Value,
+    ) -> tuple[Layers, Layers, Layers]:
+        (x, target), (sums, *rule_state) = data, kept
+        beta, share, *rest = ops.split(numbers, numbers.width)
+        rates = {name: rest[layer - 1] for name, layer in self._network.layer_of.items()}
+        dynamics = self._network.dynamics(weights, controls, x)
+        equations, named = dynamics.equations, dynamics.weights
+
+        free = dynamics.relax(dynamics.start(particles))
+        contrast = dynamics.contrast(free, target, beta, self._estimator)
+        measures = ops.concat(
+            equations.cost(named, free, target),
+            equations.error(named, free, target),
+            equations.value(named, free),
+            dynamics.residual(free),
+            _nudged_residual(dynamics, contrast),
+        )
+        if self._rule is None:
+            steps = dynamics.estimate(contrast, lambda name: -rates[name] * share)
+        else:
+            gradient = _flatten(*dynamics.estimate(contrast, lambda _: share).values())
+            before, settings = _flatten(*weights), tuple(rest[len(self._rates) :])
+            after, new_state = self._rule.update(before, gradient, tuple(rule_state), settings)
+            rule_state = list(new_state)
+            pieces = ops.split(after - before, [value.shape.size for value in weights])
+            steps = {
+                name: ops.reshape(rates[name] * piece, value.shape.rows)
+                for (name, value), piece in zip(named.items(), pieces, strict=True)
+            }
+        updated = tuple(equations.energy.project(name, named[name] + steps[name]) for name in named)
+        return updated, (sums + ops.sum_rows(measures), *rule_state), free[1:] if particles else ()
+
+    def measure_change(self) -> None:
+        """Note how far the last update moved each matrix."""
+        pairs = tuple((self._spare[0][i], self._current[0][i]) for i in self._matrices.values())
+        if pairs:
+            self._changes.append(self._change(pairs))
+
+    def end_epoch(self) -> tuple[dict[str, float], list[Array]]:
+        """Hand the weights to the network, and return the scores and the rule's state."""
+        self._particles, self._next_particles = self._next_particles, self._particles
+        host, (weights, kept) = self._network.backend.to_numpy, self._current
+        self._network.parameters[...] = np.concatenate(list(map(host, weights)), axis=None)
+        sums, *rule_state = (host(buffer).copy() for buffer in kept)
+        scores = self._problem.scores(sums, len(self._problem.x), "nudged_residual")
+        for index, name in enumerate(self._matrices):
+            scores[f"change_{name}"] = float(np.mean([host(one)[index] for one in self._changes]))
+        return scores, rule_state
+
+
+def _nudged_residual(dynamics: Dynamics, contrast: Contrast) -> Value:
+    first = dynamics.residual(*contrast.first)
+    is_centered = contrast.second[1] is not None
+    return ops.maximum(first, dynamics.residual(*contrast.second)) if is_centered else first
+
+
+def _flatten(*values: Value) -> Value:
+    return ops.concat(*(ops.reshape(value, 1) for value in values))
+
+
+def _relative_changes(weights: tuple[Layers, ...]) -> Value:
+    """``rms(new - old) / rms(old)`` for each pair. A matrix of zeros counts its plain change."""
+    changes = []
+    for old, new in weights:
+        size, move = (ops.sum(ops.sum_rows(matrix * matrix)) for matrix in (old, new - old))
+        changes.append(ops.sqrt(move / ops.where(size > 0, size, old.shape.size)))
+    return ops.concat(*changes)

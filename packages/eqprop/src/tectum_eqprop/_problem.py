@@ -1,0 +1,71 @@
+"""An energy network and labelled data, as a problem for ``tectum.fit``."""
+
+from typing import Any
+
+import numpy as np
+
+from tectum import Array, Scores
+from tectum_eqprop._equations import are_classes
+from tectum_eqprop._network import EnergyNetwork
+
+
+class EnergyProblem:
+    """Lower the cost at the free equilibrium.
+
+    ``train`` and ``validation`` are pairs ``(x, y)``, where ``y`` is a vector of whole-numbered
+    classes, or has a row of targets for each example. With ``persistent``, an example's free phase
+    starts where its last one ended, in validation too. Those particles are not saved with a run.
+    """
+
+    kinds = ("energy",)
+
+    def __init__(
+        self,
+        network: EnergyNetwork,
+        train: tuple[Any, Any],
+        *,
+        validation: tuple[Any, Any] | None = None,
+        persistent: bool = False,
+    ) -> None:
+        self.network, self.persistent = network, persistent
+        self.x, y = network.read_inputs(train[0]), np.asarray(train[1])
+        self.targets = network.equations.encode(y, len(self.x))
+        self.has_classes = are_classes(y)
+        self._chance = 1 - np.bincount(y).max() / len(y) if self.has_classes else y.var(0).sum()
+        self._validation, self._particles = validation, None
+        if validation is not None:
+            count = len(network.read_inputs(validation[0]))
+            network.equations.encode(validation[1], count)
+            self._particles = self.new_particles(count) or None
+
+    @property
+    def parameters(self) -> Array:
+        return self.network.parameters
+
+    def new_particles(self, count: int) -> tuple[Array, ...]:
+        """A state of zeros for each example, or nothing if phases start cold."""
+        widths = self.network.equations.free_widths if self.persistent else ()
+        return tuple(np.zeros((count, width), self.network.dtype) for width in widths)
+
+    def is_at_chance(self, scores: Scores) -> bool:
+        """Whether the commonest class, or the mean target, does about as well."""
+        return bool(0 < 0.9 * self._chance <= scores["error" if self.has_classes else "loss"])
+
+    def scores(self, sums: Array, count: int, *more: str) -> dict[str, float]:
+        """Name the means of the measures. The cost is called "loss", as ``tectum.fit`` wants."""
+        names = "loss", "error", "energy", "free_residual", *more
+        scores = dict(zip(names, (sums / count).tolist(), strict=True))
+        if not self.has_classes:
+            del scores["error"]
+        return scores
+
+    def validate(self) -> Scores:
+        if self._validation is None:
+            return {}
+        (x, y), sums, seen = self._validation, np.zeros(4), 0
+        for phase in self.network.phases(x, self._particles, target=y):
+            sums += np.array([phase.cost, phase.error, phase.energy, phase.residual]).sum(1)
+            for particles, layer in zip(self._particles or (), phase.layers, strict=False):
+                particles[seen : seen + len(layer)] = layer
+            seen += len(phase.output)
+        return self.scores(sums, seen)
