@@ -1,0 +1,1 @@
+"""The built-in structures, and the decoders that they run on."""

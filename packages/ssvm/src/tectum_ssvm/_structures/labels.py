@@ -1,0 +1,117 @@
+"""Labels of any hashable type, what confusing them costs, and which may follow which."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tectum import Array, DataError, SpecError
+
+
+def label_array(labels: Iterable[Any]) -> Array:
+    """One axis of labels: numbers or text if all are of one such kind, and otherwise objects."""
+    if isinstance(labels, np.ndarray) and labels.dtype.kind != "O":
+        return labels
+    items = list(labels)
+    kinds = set(map(type, items))
+    if all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+        return np.array(items)
+    return np.fromiter(items, object, len(items))
+
+
+def find_classes(labels: Array) -> Array:
+    """The distinct labels, sorted if they can be."""
+    try:
+        distinct = list(dict.fromkeys(labels.tolist()))
+    except TypeError as error:
+        raise DataError(f"y must hold one hashable label for each item: {error}.") from error
+    if any(label is None or label != label for label in distinct):
+        raise DataError("y has a missing label, which is None or NaN.")
+    try:
+        distinct = sorted(distinct)
+    except TypeError:
+        distinct.sort(key=repr)
+    if all(isinstance(label, str) for label in distinct):
+        return np.array(distinct)
+    return label_array(distinct) if labels.dtype.kind == "O" else np.array(distinct, labels.dtype)
+
+
+def encode(labels: Array, classes: Array) -> Array:
+    """Each label's place in ``classes``, or -1."""
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
+
+
+def restore_classes(saved: Iterable[Any]) -> Array:
+    """``classes.tolist()`` as a file gives it back, which is with lists for tuples."""
+    labels = [_hashable(label) for label in saved]
+    is_text = all(isinstance(label, str) for label in labels)
+    return np.array(labels) if is_text else label_array(labels)
+
+
+def _hashable(label: Any) -> Hashable:
+    return tuple(map(_hashable, label)) if isinstance(label, list) else label
+
+
+def _place(label: Any, classes: Array, setting: str) -> int:
+    known = classes.tolist()
+    if _hashable(label) not in known:
+        raise SpecError(f"{setting} names the label {label!r}, and the labels are {known}.")
+    return known.index(_hashable(label))
+
+
+def _pair(pair: Any, classes: Array, setting: str) -> tuple[int, int]:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise SpecError(f"{setting} takes pairs of labels, and {pair!r} is none.")
+    return _place(pair[0], classes, setting), _place(pair[1], classes, setting)
+
+
+def cost_matrix(costs: Any, classes: Array) -> Array:
+    """``[true, guess]``, from None, a matrix, or a dict of the pairs that do not cost 1."""
+    matrix = 1 - np.eye(len(classes))
+    if isinstance(costs, Mapping):
+        for pair, cost in costs.items():
+            matrix[_pair(pair, classes, "costs")] = cost
+    elif costs is not None:
+        matrix = np.array(costs, float, order="C")
+    if matrix.shape != (len(classes), len(classes)):
+        raise SpecError(
+            f"costs has shape {matrix.shape}. It needs a row (the truth) and a column (the guess) "
+            f"for each of the {len(classes)} labels, in the order {classes.tolist()}."
+        )
+    if not np.isfinite(matrix).all() or (matrix < 0).any() or matrix.diagonal().any():
+        raise SpecError("costs must be finite and at least 0, and a right guess must cost 0.")
+    return matrix
+
+
+def bio_rules(classes: Sequence[Any] | Array) -> tuple[Array, Array, Array]:
+    """Start, transition and end scores that are minus infinity where tags make no valid chunks.
+
+    The scheme is BIO, or BIOES (also spelt BILOU) if any tag closes a chunk.
+
+    >>> start, transitions, end = bio_rules(["B-NP", "I-NP", "O"])
+    >>> start.tolist(), transitions[:, 1].tolist()
+    ([0.0, -inf, 0.0], [0.0, 0.0, -inf])
+    """
+    prefixes, _, types = np.array([str(label).partition("-") for label in classes]).T
+    continues, is_open = np.isin(prefixes, ["I", "E", "L"]), np.isin(prefixes, ["B", "I"])
+    must_go_on = is_open & np.isin(prefixes, ["E", "L", "S", "U"]).any()
+    allowed = np.where(
+        continues, is_open[:, None] & (types[:, None] == types), ~must_go_on[:, None]
+    )
+    start, transitions, end = (
+        np.where(ok, 0, -np.inf) for ok in (~continues, allowed, ~must_go_on)
+    )
+    return start, transitions, end
+
+
+def transition_rules(forbidden: Any, classes: Array) -> tuple[Array, Array, Array]:
+    """As ``bio_rules``, from None, "bio", or a list of ``(from, to)`` pairs."""
+    if isinstance(forbidden, str):
+        if forbidden.lower() not in ("bio", "bioes", "bilou"):
+            raise SpecError(f'forbidden is "bio" or a list of (from, to), not {forbidden!r}.')
+        return bio_rules(classes)
+    transitions = np.zeros((len(classes), len(classes)))
+    for pair in () if forbidden is None else forbidden:
+        transitions[_pair(pair, classes, "forbidden")] = -np.inf
+    return np.zeros(len(classes)), transitions, np.zeros(len(classes))
