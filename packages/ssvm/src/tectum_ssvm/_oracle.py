@@ -1,0 +1,175 @@
+"""The one form in which every structure, compiled or not, meets every solver.
+
+A solver's loop receives the structure's kernels as function pointers. So it is written and cached
+once, and an edit to a structure leaves nothing stale. A search in plain Python is called back.
+"""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import is_jitted
+
+from tectum import Array, Dataset
+from tectum_ssvm._threads import in_chunks
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the code on disk, and release the GIL."""
+    return numba.njit(cache=True, nogil=True)(function)
+
+
+class Labellings(NamedTuple):
+    """An output for each of some examples, with its task loss."""
+
+    codes: Array
+    """End to end, each in its structure's own encoding."""
+    offsets: Array
+    losses: Array
+
+    def split(self) -> list[Array]:
+        bounds = self.offsets.tolist()
+        return [self.codes[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+
+
+class Kernels(NamedTuple):
+    """An oracle as compiled loops see it."""
+
+    search: Any
+    search_data: Any
+    difference: Any
+    data: Any
+    longest_code: int
+    longest_difference: int
+    slack: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Oracle:
+    """A structure together with its examples. Outputs are held as short int32 *codes*."""
+
+    search: Callable[..., tuple[int, float]]
+    """``search(data, example, weights, margin, code)`` writes the best output into ``code``, and
+    returns the code's length and the output's task loss Δ.
+
+    Best is the highest w·Ψ(y) + margin Δ(y) or, under slack rescaling, Δ(y) (margin - w·ψ(y)).
+    A margin of 0 always asks for plain prediction. It is a numba function or plain Python.
+    """
+    difference: Callable[..., int]
+    """``difference(data, example, code, indices, values)`` writes ψ(y) = Ψ(truth) - Ψ(y) as pairs
+    whose repeats add up, and returns their number. It is a numba function."""
+    data: tuple[Any, ...]
+    """Arrays and numbers. The kernels get them as a plain tuple."""
+    examples: int
+    size: int
+    """The number of weights."""
+    longest_code: int
+    longest_difference: int
+    exact: bool = True
+    """Whether the search never misses the maximum. If it can, no gap is certified."""
+    slack: bool = False
+    impute: Callable[[Array], Oracle] | None = None
+    """For a latent model: the oracle whose truths have the best hidden values for some weights."""
+
+    def decode(self, weights: Array, margin: float = 0.0, rows: Array | None = None) -> Labellings:
+        """Search every example, or those in ``rows``, on all cores."""
+        chosen = np.arange(self.examples) if rows is None else rows
+        weights = np.require(weights, np.float64, "CW")
+
+        def part(start: int, stop: int) -> tuple[Array, Array, Array]:
+            return self.run(_search_rows, chosen[start:stop], weights, float(margin))
+
+        count = len(chosen)
+        # Python gains nothing from threads, and a user's code need not be safe under them.
+        parts = in_chunks(part, count) if is_jitted(self.search) else [part(0, count)]
+        codes, lengths, losses = map(np.concatenate, zip(*parts, strict=True))
+        return Labellings(codes, np.concatenate([[0], np.cumsum(lengths)]), losses)
+
+    def run(self, loop: Any, *arguments: Any) -> Any:
+        """Call the compiled ``loop(kernels, *arguments)``."""
+        kernels, kind = self._kernels
+        # Left to infer types, numba would specialise on each kernel's identity and cache nothing.
+        return loop.compile((kind, *map(numba.typeof, arguments)))(kernels, *arguments)
+
+    def fingerprint(self) -> str:
+        return Dataset([np.asarray(item) for item in self.data]).fingerprint()
+
+    @functools.cached_property
+    def _kernels(self) -> tuple[Kernels, Any]:
+        search, search_data = self.search, tuple(self.data)
+        if not is_jitted(search):
+            _calling_back[id(self)] = self
+            search, search_data = _call_back, (id(self),)
+        limits = int(self.longest_code), int(self.longest_difference), bool(self.slack)
+        kernels = Kernels(search, search_data, self.difference, tuple(self.data), *limits)
+
+        index, real, code = types.int64, types.float64, types.int32[::1]
+        searched, data = numba.typeof(search_data), numba.typeof(kernels.data)
+        searching = types.Tuple((index, real))(searched, index, real[::1], real, code)
+        differing = index(data, index, code, index[::1], real[::1])
+        _compile(search, searching)
+        _compile(self.difference, differing)
+        fields = types.FunctionType(searching), searched, types.FunctionType(differing), data
+        return kernels, types.NamedTuple((*fields, index, index, types.boolean), Kernels)
+
+
+def _compile(function: Any, signature: Any) -> None:
+    function.compile(signature.args)
+    returned = function.overloads[signature.args].signature.return_type
+    if returned != signature.return_type:
+        raise TypeError(f"{function.__name__} must return {signature.return_type}, not {returned}.")
+
+
+_calling_back: weakref.WeakValueDictionary[int, Oracle] = weakref.WeakValueDictionary()
+
+
+def _search_in_python(
+    key: int, example: int, weights: Array, margin: float, code: Array
+) -> tuple[int, float]:
+    oracle = _calling_back[key]
+    return oracle.search(oracle.data, example, weights, margin, code)
+
+
+@numba.njit(cache=True)
+def _call_back(
+    data: tuple[int], example: int, weights: Array, margin: float, code: Array
+) -> tuple[int, float]:
+    key = data[0]
+    with numba.objmode(length="int64", loss="float64"):
+        length, loss = _search_in_python(key, example, weights, margin, code)
+    return length, loss
+
+
+@kernel
+def _search_rows(
+    kernels: Kernels, rows: Array, weights: Array, margin: float
+) -> tuple[Array, Array, Array]:
+    lengths, losses = np.empty(len(rows), np.int64), np.empty(len(rows))
+    codes, used = np.empty(kernels.longest_code, np.int32), 0
+    for place in range(len(rows)):
+        codes = with_room(codes, used, kernels.longest_code)
+        code = codes[used : used + kernels.longest_code]
+        found = kernels.search(kernels.search_data, rows[place], weights, margin, code)
+        lengths[place], losses[place] = found
+        used += lengths[place]
+    return codes[:used], lengths, losses
+
+
+@kernel
+def with_room(array: Array, used: int, more: int) -> Array:
+    """The array, or a larger one that begins like it, with room for ``more`` past ``used``."""
+    if used + more <= len(array):
+        return array
+    larger = np.empty(2 * used + more, array.dtype)
+    for place in range(used):
+        larger[place] = array[place]
+    return larger

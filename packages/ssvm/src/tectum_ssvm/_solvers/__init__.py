@@ -1,0 +1,1 @@
+"""The trainers for problems of the kind "structured"."""
