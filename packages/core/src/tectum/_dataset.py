@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -22,7 +22,10 @@ class Dataset:
     """Examples along the first axis. A ragged field is a list with an array for each example."""
 
     x: Any
-    """``(examples, inputs)``, ``(examples, time, inputs)`` or a list of ``(time, inputs)``."""
+    """``(examples, inputs)``, ``(examples, time, inputs)`` or a list of ``(time, inputs)``.
+
+    For the models that take them, a matrix may be one of SciPy's sparse ones, or hold text.
+    """
     y: Any = None
     """A target for each example or each step, or None in data that are only to be predicted."""
     task: Literal["classification", "regression"] | None = None
@@ -38,17 +41,19 @@ class Dataset:
     """Test data that come with the set."""
     schema: Mapping[str, Any] = field(default_factory=dict)
     """Plain options under which ``read_data`` reads further files in just the same way."""
+    tokens: Any = None
+    """The text of each step of each example, such as a word, to show beside its prediction."""
 
     def __post_init__(self) -> None:
         for name, values in self._by_example().items():
-            if len(values) != len(self):
-                raise DataError(f"{name} has {len(values)} examples, and x has {len(self)}.")
+            if _count(values) != len(self):
+                raise DataError(f"{name} has {_count(values)} examples, and x has {len(self)}.")
 
     def __len__(self) -> int:
-        return len(self.x)
+        return _count(self.x)
 
     def _by_example(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in ("x", "y", "weights", "ids")}
+        fields = {name: getattr(self, name) for name in ("x", "y", "weights", "ids", "tokens")}
         return {name: values for name, values in fields.items() if values is not None}
 
     def take(self, rows: Array) -> Self:
@@ -69,13 +74,25 @@ class Dataset:
         """A digest that tells whether a run is being resumed on the data that it began with."""
         digest = hashlib.sha256()
         for values in self.x, self.y, self.weights:
-            for piece in values if isinstance(values, list) else [values]:
-                array = np.ascontiguousarray(piece)
+            for array in _arrays(values):
                 digest.update(str(array.shape).encode())
                 digest.update(
                     repr(array.tolist()).encode() if array.dtype.hasobject else array.data
                 )
         return digest.hexdigest()
+
+
+def _count(values: Any) -> int:
+    return values.shape[0] if hasattr(values, "tocsr") else len(values)
+
+
+def _arrays(values: Any) -> Iterator[Array]:
+    for piece in values if isinstance(values, list) else [values]:
+        if hasattr(piece, "tocsr"):
+            rows = piece.tocsr()
+            yield from map(np.ascontiguousarray, (rows.indptr, rows.indices, rows.data))
+        else:
+            yield np.ascontiguousarray(piece)
 
 
 def split_rows(count: int, fraction: float, seed: int, classes: Any = None) -> tuple[Array, Array]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tectum import Array, DataError, Dataset
+from tectum.reading import check_size
 from tectum_datasets._examples import Groups, from_rows, settle_targets
-from tectum_datasets._limits import check_size
 from tectum_datasets._schema import Schema
 
 

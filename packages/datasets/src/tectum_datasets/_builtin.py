@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tectum import Array, Dataset
-from tectum_datasets._limits import check_size
+from tectum.reading import check_size
 from tectum_datasets._schema import Schema, Task, numbered
 
 Draw = Callable[[np.random.Generator], tuple[Any, Any]]

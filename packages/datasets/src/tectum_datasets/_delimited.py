@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tectum import DataError
-from tectum_datasets._limits import read_bytes, reading
+from tectum.reading import read_utf8, reading
 from tectum_datasets._schema import numbered
 from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, matches
 
@@ -40,7 +40,7 @@ class Row(NamedTuple):
 
 def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
     """Every cell as text. Only blank rows and a title above the header are passed over."""
-    contents = _as_utf8(path, encoding)
+    contents = read_utf8(path, encoding)
     with reading(path, csv.Error):
         separator, top = _separator_and_top(contents)
     if not top:
@@ -77,20 +77,6 @@ def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
     if b'"' in contents:
         _check_quotes(sheet, separator)
     return sheet
-
-
-def _as_utf8(path: Path, encoding: str) -> bytes:
-    contents = read_bytes(path)
-    try:
-        return contents.decode(encoding).removeprefix("\ufeff").encode()
-    except LookupError as error:
-        raise DataError(f"--encoding: no text encoding is called {encoding!r}.") from error
-    except UnicodeDecodeError as error:
-        line = contents.count(b"\n", 0, error.start) + 1
-        raise DataError(
-            f"{path}, line {line}: this is not {encoding} text. Save the file as UTF-8, or name "
-            "its encoding, as in --encoding cp1252 or --encoding utf-16."
-        ) from error
 
 
 def _lines(contents: bytes) -> Iterator[str]:

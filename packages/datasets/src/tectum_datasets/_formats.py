@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tectum_datasets._limits import reading
+from tectum.reading import reading
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".data")
 PARQUET = (".parquet", ".pq")

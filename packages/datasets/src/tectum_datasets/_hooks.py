@@ -32,7 +32,6 @@ def tectum_data_options() -> Mapping[str, str]:
         "per_step": "yes or no: whether each step of a sequence has a target of its own.",
         "header": "yes or no: whether a table whose first row has numbers begins with names.",
         "decimal": "The decimal mark, . or , for a table whose numbers can be read both ways.",
-        "encoding": "The encoding of a table that is not UTF-8, such as cp1252 or utf-16.",
         "exact_names": "yes, if labels or sequence names that differ only in case are different.",
         "images": "rows (the default) reads an image as a sequence of rows, flat as one row.",
     }

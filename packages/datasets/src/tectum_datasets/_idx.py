@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from tectum import Array, DataError, Dataset
+from tectum.reading import check_size, read_bytes, reading
 from tectum_datasets._arrays import checked, from_arrays, with_test
 from tectum_datasets._formats import IDX_NAME, idx_files
-from tectum_datasets._limits import check_size, read_bytes, reading
 from tectum_datasets._schema import Schema
 
 ELEMENT_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from tectum import Array, DataError, Dataset
+from tectum.reading import check_size, reading
 from tectum_datasets._arrays import checked, from_arrays, with_test
 from tectum_datasets._examples import Groups, Spellings
-from tectum_datasets._limits import check_size, reading
 from tectum_datasets._schema import Schema
 
 INPUT_NAMES = ("x", "inputs", "features", "data", "images", "pixels", "arr_0")

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from tectum_datasets._limits import check_size, read_bytes, reading
+from tectum.reading import check_size, read_bytes, reading
 from tectum_datasets._sheet import Sheet
 
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tectum import Array, DataError
+from tectum.reading import check_size
 from tectum_datasets._examples import Spellings
-from tectum_datasets._limits import check_size
 
 MINUS = "\u2212"
 # What may stand between thousands, for each decimal mark.

@@ -13,9 +13,12 @@ from tectum._errors import DataError
 from tectum._plugins.hooks import hooks
 
 TEST_SHARE = 0.2
-OWN_OPTIONS = {
+COLUMN_OPTIONS = {
     "target": "The column to predict.",
     "sequence": "The column that groups rows into sequences.",
+}
+OWN_OPTIONS = COLUMN_OPTIONS | {
+    "encoding": "The encoding of a text file that is not UTF-8, such as cp1252 or utf-16.",
 }
 
 DataOptions = Mapping[str, str]
@@ -34,7 +37,7 @@ class Split(NamedTuple):
 
 
 def with_data_options(command: Command) -> Command:
-    """Give a command ``--target``, ``--sequence`` and the data options of every plugin.
+    """Give a command ``--target``, ``--sequence``, ``--encoding`` and every plugin's data options.
 
     Those that the user gave arrive together, as the keyword ``options``.
     """
@@ -79,7 +82,7 @@ def read_split(
     data = read_like({}, source, options)
     if test is not None:
         # The schema has settled the columns. Other options, such as an encoding, still apply.
-        shared = {name: text for name, text in options.items() if name not in OWN_OPTIONS}
+        shared = {name: text for name, text in options.items() if name not in COLUMN_OPTIONS}
         held = read_like(data.schema, test, {} if is_built_in(test) else shared)
         if held.y is None and data.y is not None:
             raise DataError(f"{test} has no targets, so it cannot serve as test data.")

@@ -1,9 +1,10 @@
 """``tectum predict``."""
 
 import csv
+import functools
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,7 @@ from tectum._cli.report import tell
 from tectum._dataset import Dataset
 from tectum._errors import ModelFileError
 from tectum._files import load, replacing
+from tectum._graph.value import Array
 from tectum._network import Network
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -57,7 +59,7 @@ def predict(
         csv.writer(stream, lineterminator="\n").writerows(rows)
 
 
-def _rows(outputs: Any, data: Dataset, notes: Notes) -> Iterator[list[str]]:
+def _rows(outputs: Any, data: Dataset, notes: Notes) -> Iterator[Sequence[str]]:
     """The header, and then a row for each example or each step."""
     keys = {} if data.ids is None else {"id": np.asarray(data.ids)}
     if notes.per_step or data.per_step or isinstance(outputs, list) or outputs.ndim > 2:
@@ -65,6 +67,8 @@ def _rows(outputs: Any, data: Dataset, notes: Notes) -> Iterator[list[str]]:
         keys = {name: np.repeat(ids, lengths) for name, ids in keys.items()}
         keys = keys or {"sequence": np.repeat(np.arange(len(lengths)) + 1, lengths)}
         keys["step"] = np.concatenate([np.arange(length) + 1 for length in lengths])
+        if data.tokens is not None:
+            keys["token"] = np.concatenate(data.tokens)
         outputs = np.concatenate(outputs)
     values = outputs.reshape(len(outputs), -1).T
     names = notes.target_names
@@ -73,11 +77,14 @@ def _rows(outputs: Any, data: Dataset, notes: Notes) -> Iterator[list[str]]:
             [f"prediction_{i}" for i in range(len(values))] if len(values) > 1 else ["prediction"]
         )
     yield [_as_cell(name) for name in (*keys, *names)]
-    columns = [
-        map(str if column.dtype.kind in "biuf" else _as_cell, column)
-        for column in (*keys.values(), *values)
-    ]
-    yield from map(list, zip(*columns, strict=True))
+    yield from zip(*map(_cells, (*keys.values(), *values)), strict=True)
+
+
+def _cells(column: Array) -> Iterator[str]:
+    if column.dtype.kind == "f":
+        return map(str, column)  # as Python floats, float32 values would grow digits
+    texts = map(str, column.tolist())
+    return texts if column.dtype.kind in "biu" else map(functools.cache(_as_cell), texts)
 
 
 def _as_cell(value: Any) -> str:

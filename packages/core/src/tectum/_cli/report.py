@@ -14,6 +14,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 LONGEST_LIST = 24
 """Items that a summary shows of one list. JSON has them all."""
+MOST_SCORES_IN_A_ROW = 3
+"""With more, each score gets a row, and each part of the data a column."""
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _UNWRAPPED = 100_000
 
@@ -53,14 +55,18 @@ def print_table(rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> No
 def print_scores(
     scores: Mapping[str, Mapping[str, float]], baselines: Mapping[str, Mapping[str, float]]
 ) -> None:
-    """Print a row for each part of the data, with the baseline's score beside each of its own."""
+    """Print each part of the data's scores, with the baseline's score beside each."""
     names = list(dict.fromkeys(name for part in scores.values() for name in part))
-    rows = [
-        [part, *(side[part].get(name) for name in names for side in (scores, baselines))]
-        for part in scores
-    ]
+    is_long = len(names) > MOST_SCORES_IN_A_ROW
+    down, across = (names, list(scores)) if is_long else (list(scores), names)
+
+    def pair(row: str, column: str) -> list[float | None]:
+        part, name = (column, row) if is_long else (row, column)
+        return [scores[part].get(name), baselines[part].get(name)]
+
+    rows = [[row, *(score for column in across for score in pair(row, column))] for row in down]
     print()
-    print_table(rows, ["", *(title for name in names for title in (name, "baseline"))])
+    print_table(rows, ["", *(title for column in across for title in (column, "baseline"))])
 
 
 def as_text(value: Any) -> str:

@@ -1,12 +1,15 @@
-"""How much a file may hold, and reading its bytes within that."""
+"""For readers of data files: how much a file may hold, and reading it within that."""
 
 import contextlib
 import gzip
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
-from tectum import DataError
+from tectum._errors import DataError
+
+__all__ = ["check_size", "read_bytes", "read_top", "read_utf8", "reading"]
 
 MAX_BYTES = 8 * 2**30
 MAX_EXPANSION = 300
@@ -44,8 +47,41 @@ def read_bytes(path: Path) -> bytearray:
     contents = bytearray()
     with reading(path), path.open("rb") as file:
         check_size(path, path.stat().st_size)
-        stream = gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
+        stream = _unpacked(path, file)
         while block := stream.read(2**24):
             contents += block
             check_size(path, len(contents), packed=file.tell())
     return contents
+
+
+def read_utf8(path: Path, encoding: str) -> bytes:
+    """A text file's contents as valid UTF-8, without a byte-order mark."""
+    contents = read_bytes(path)
+    try:
+        return contents.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError as error:
+        raise _unknown(encoding) from error
+    except UnicodeDecodeError as error:
+        line = contents.count(b"\n", 0, error.start) + 1
+        raise DataError(
+            f"{path}, line {line}: this is not {encoding} text. Save the file as UTF-8, or name "
+            "its encoding, as in --encoding cp1252 or --encoding utf-16."
+        ) from error
+
+
+def read_top(path: Path, encoding: str, size: int = 2**16) -> str:
+    """The text of a file's first bytes, to tell its format by. Bad bytes are replaced."""
+    with reading(path), path.open("rb") as file:
+        top = _unpacked(path, file).read(size)
+    try:
+        return top.decode(encoding, "replace").removeprefix("\ufeff")
+    except LookupError as error:
+        raise _unknown(encoding) from error
+
+
+def _unpacked(path: Path, file: BinaryIO) -> BinaryIO | gzip.GzipFile:
+    return gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
+
+
+def _unknown(encoding: str) -> DataError:
+    return DataError(f"--encoding: no text encoding is called {encoding!r}.")
