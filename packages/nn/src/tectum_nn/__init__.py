@@ -32,23 +32,31 @@ from tectum_nn._trainers.rprop import RProp
 from tectum_nn._trainers.sgd import SGD
 
 if TYPE_CHECKING:
+    from tectum_nn._compare.results import Comparison
+    from tectum_nn._compare.study import compare
     from tectum_nn._estimators.classifier import NetworkClassifier
     from tectum_nn._estimators.regressor import NetworkRegressor
 
 __all__ = [
-    "ELU", "GELU", "SGD", "Absolute", "Adam", "Bidirectional", "BinaryCrossEntropy", "CrossEntropy",
-    "Delay", "Dense", "DoubleGate", "Dropout", "Embedding", "Ends", "Examples", "Feedback", "Gate",
-    "GradientTrainer", "Huber", "Identity", "Last", "LayerNorm", "LeakyReLU", "Mean", "Mixture",
-    "MixtureDensity", "NetworkClassifier", "NetworkRegressor", "Parallel", "Product", "RMSProp",
-    "RProp", "ReLU", "Residual", "Shared", "SiLU", "Sigmoid", "Slice", "Softmax", "Softplus",
-    "Softsign", "Squared", "Stack", "SupervisedProblem", "Switch", "Tanh",
+    "ELU", "GELU", "SGD", "Absolute", "Adam", "Bidirectional", "BinaryCrossEntropy", "Comparison",
+    "CrossEntropy", "Delay", "Dense", "DoubleGate", "Dropout", "Embedding", "Ends", "Examples",
+    "Feedback", "Gate", "GradientTrainer", "Huber", "Identity", "Last", "LayerNorm", "LeakyReLU",
+    "Mean", "Mixture", "MixtureDensity", "NetworkClassifier", "NetworkRegressor", "Parallel",
+    "Product", "RMSProp", "RProp", "ReLU", "Residual", "Shared", "SiLU", "Sigmoid", "Slice",
+    "Softmax", "Softplus", "Softsign", "Squared", "Stack", "SupervisedProblem", "Switch", "Tanh",
+    "compare",
 ]  # fmt: skip
 
-_ESTIMATORS = {"NetworkClassifier": "classifier", "NetworkRegressor": "regressor"}
+_LAZY = {
+    "Comparison": "_compare.results",
+    "NetworkClassifier": "_estimators.classifier",
+    "NetworkRegressor": "_estimators.regressor",
+    "compare": "_compare.study",
+}
 
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, which looking up a layer should not pay.
-    if name not in _ESTIMATORS:
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}._estimators.{_ESTIMATORS[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -33,7 +33,8 @@ def draws_of(data: Data) -> Draws:
     if callable(data):
         return Draws(data, "drawn for each seed")
     if isinstance(data, str) and is_built_in(data) and _takes_a_seed(spec := Spec.parse(data)):
-        return Draws(lambda seed: tectum.datasets.build(spec, seed=seed), "drawn for each seed")
+        origin = "drawn or split anew for each seed"
+        return Draws(lambda seed: tectum.datasets.build(spec, seed=seed), origin)
     fixed = _checked(tectum.read_data(data) if isinstance(data, str | os.PathLike) else data)
     if fixed.test is None:
         return Draws(lambda _: fixed, f"each seed holds out its own {TEST_SHARE:.0%}")
