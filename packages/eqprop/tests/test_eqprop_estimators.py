@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -24,7 +25,10 @@ def command(*arguments):
 
 @pytest.mark.parametrize("kind", [EqPropClassifier, EqPropRegressor])
 def test_eqprop_estimators_pass_the_checks_of_scikit_learn(kind):
-    check_estimator(kind(epochs=12, steps=12, nudged_steps=3, backend="numpy"), on_skip=None)
+    trainer = "eqprop(rule=adam(lr=0.01))"
+    quick = kind(epochs=15, steps=6, nudged_steps=2, trainer=trainer, backend="numpy")
+    with warnings.catch_warnings(action="ignore", category=tectum.ConvergenceWarning):
+        check_estimator(quick, on_skip=None)
 
 
 @pytest.mark.parametrize(

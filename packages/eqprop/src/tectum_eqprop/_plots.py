@@ -55,7 +55,8 @@ def plot_settling(model: Any, x: Any, *, steps: int | None = None) -> Figure:
     phases = [network.relax(row, steps=1)]
     for _ in range(steps - 1):
         phases.append(network.relax(row, phases[-1], steps=1))
-    traces = {f"layer {k}": [p.layers[k - 1] for p in phases] for k in _numbers(phases[0].layers)}
+    layers = zip(*(phase.layers for phase in phases), strict=True)
+    traces = {f"layer {k}": list(trace) for k, trace in enumerate(layers, 1)}
     if network.equations.readout:
         traces["read-out"] = [phase.output for phase in phases]
     figure = _figure(7, 1.7 * (len(traces) + 1))
@@ -69,10 +70,6 @@ def plot_settling(model: Any, x: Any, *, steps: int | None = None) -> Figure:
     bottom.plot(range(1, steps + 1), [phase.energy[0] for phase in phases], ".-")
     bottom.set(xlabel="step", ylabel="energy")
     return figure
-
-
-def _numbers(layers: tuple[Any, ...]) -> range:
-    return range(1, len(layers) + 1)
 
 
 def _figure(width: float, height: float) -> Figure:

@@ -37,8 +37,8 @@ def net3(**overrides: Any) -> EqPropClassifier:
 
 def wide(**overrides: Any) -> EqPropClassifier:
     """One wide hidden layer with centered nudging, even/odd updates and Adam."""
-    trainer = EqProp(beta=0.3, rule="adam(lr=0.0005)", batch_size=100, decay=0.85)
-    settings = {"energy": "hopfield(1024)", "epochs": 25, "steps": 8, "nudged_steps": 4}
+    trainer = EqProp(beta=0.3, rule="adam(lr=0.0005, weight_decay=0.3)", batch_size=100, decay=0.85)
+    settings = {"energy": "hopfield(2048)", "epochs": 18, "steps": 6, "nudged_steps": 4}
     return _classifier(trainer, settings | overrides)
 
 
