@@ -39,11 +39,31 @@ def fold_constants(node: Value) -> Value | None:
     return None
 
 
-def absorb_negation(node: Value) -> Value | None:
-    if node.op is Op.NEG and node.args[0].op is Op.NEG:
-        return node.args[0].args[0]
-    if node.op is Op.ADD and node.args[1].op is Op.NEG:
-        return node.args[0] - node.args[1].args[0]
+def lift_negation(node: Value) -> Value | None:
+    """Move a minus sign outwards, until a sum or another sign takes it in."""
+    for side, arg in enumerate(node.args):
+        if node.op is Op.MUL and arg.op is Op.CONSTANT and arg.attr == -1:
+            return -node.args[1 - side]
+        if arg.op is not Op.NEG:
+            continue
+        (inner,), other = arg.args, node.args[-1 - side]
+        if node.op is Op.NEG:
+            return inner
+        if node.op is Op.ADD:
+            return other - inner
+        if node.op is Op.SUB:
+            return other + inner if side else -(inner + other)
+        if node.op in (Op.MUL, Op.DIV, Op.MATMUL, Op.OUTER):
+            return -with_args(node, (other, inner) if side else (inner, other))
+    return None
+
+
+def join_halves(node: Value) -> Value | None:
+    """The slope of x * x / 2 comes out as x / 2 + x / 2."""
+    if node.op is Op.ADD and node.args[0] is node.args[1] and node.args[0].op is Op.MUL:
+        for factor, x in node.args[0].args, node.args[0].args[::-1]:
+            if factor.op is Op.CONSTANT:
+                return 2 * factor.attr * x
     return None
 
 
@@ -76,7 +96,14 @@ def factor_outer_products(node: Value) -> Value | None:
     return None
 
 
-_RULES = (drop_copies, fold_constants, absorb_negation, narrow_slices, factor_outer_products)
+_RULES = (
+    drop_copies,
+    fold_constants,
+    lift_negation,
+    join_halves,
+    narrow_slices,
+    factor_outer_products,
+)
 
 
 def simplify(outputs: Sequence[Value]) -> list[Value]:
