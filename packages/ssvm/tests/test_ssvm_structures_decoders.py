@@ -77,7 +77,8 @@ def test_slack_rescaled_viterbi_finds_the_largest_violation(largest_cost):
         np.fill_diagonal(costs, 0)
         for true in rng.integers(len(paths)), scores.argmax():
             violations = costs[paths[true], paths].sum(1) * (1 + scores - scores[true])
-            found = slack_rescaled_viterbi(unary, transitions, costs, paths[true].astype(np.int32))
+            truth = paths[true].astype(np.int32)
+            found = slack_rescaled_viterbi(unary, transitions, costs, truth, 1.0)
             assert violations[(paths == found).all(1)] == pytest.approx([violations.max()])
 
 

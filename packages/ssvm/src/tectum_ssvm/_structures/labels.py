@@ -9,44 +9,39 @@ from tectum import Array, DataError, SpecError
 
 
 def label_array(labels: Iterable[Any]) -> Array:
-    """One axis of labels: numbers or text if all are of one such kind, and otherwise objects."""
+    """One axis of labels: numbers if all are numbers, and otherwise objects, text included."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind != "O":
         return labels
     items = list(labels)
-    kinds = set(map(type, items))
-    if all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+    if all(issubclass(kind, int | float | np.number | np.bool_) for kind in set(map(type, items))):
         return np.array(items)
     return np.fromiter(items, object, len(items))
 
 
-def find_classes(labels: Array) -> Array:
+def class_array(classes: Iterable[Any]) -> Array:
+    """As ``label_array``, but text is text. A file gives tuples back as lists, which this undoes."""
+    items = [_hashable(label) for label in classes]
+    return np.array(items) if all(isinstance(item, str) for item in items) else label_array(items)
+
+
+def find_classes(*groups: Array) -> Array:
     """The distinct labels, sorted if they can be."""
     try:
-        distinct = list(dict.fromkeys(labels.tolist()))
+        distinct = {label for labels in groups for label in labels.tolist()}
     except TypeError as error:
         raise DataError(f"y must hold one hashable label for each item: {error}.") from error
-    if any(label is None or label != label for label in distinct):
+    if any(label is None or str(label) == "<NA>" or label != label for label in distinct):
         raise DataError("y has a missing label, which is None or NaN.")
     try:
-        distinct = sorted(distinct)
+        return class_array(sorted(distinct))
     except TypeError:
-        distinct.sort(key=repr)
-    if all(isinstance(label, str) for label in distinct):
-        return np.array(distinct)
-    return label_array(distinct) if labels.dtype.kind == "O" else np.array(distinct, labels.dtype)
+        return class_array(sorted(distinct, key=repr))
 
 
 def encode(labels: Array, classes: Array) -> Array:
     """Each label's place in ``classes``, or -1."""
     places = {label: place for place, label in enumerate(classes.tolist())}
     return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
-
-
-def restore_classes(saved: Iterable[Any]) -> Array:
-    """``classes.tolist()`` as a file gives it back, which is with lists for tuples."""
-    labels = [_hashable(label) for label in saved]
-    is_text = all(isinstance(label, str) for label in labels)
-    return np.array(labels) if is_text else label_array(labels)
 
 
 def _hashable(label: Any) -> Hashable:

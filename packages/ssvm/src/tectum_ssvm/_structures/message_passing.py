@@ -8,7 +8,7 @@ edge and arc ``2 e + 1`` against it, so ``arc ^ 1`` is the way back.
 import numpy as np
 
 from tectum import Array
-from tectum_ssvm._structures.jit import kernel
+from tectum_ssvm._oracle import kernel
 from tectum_ssvm._structures.viterbi import max_plus
 
 Arcs = tuple[Array, Array, Array]
@@ -26,7 +26,7 @@ def labelling_score(unary: Array, edges: Array, pairwise: Array, labels: Array) 
 
 
 @kernel
-def _arcs(nodes: int, edges: Array) -> Arcs:
+def arcs_of(nodes: int, edges: Array) -> Arcs:
     starts, heads = np.zeros(nodes + 2, np.int64), np.empty(2 * len(edges), np.int64)
     for arc in range(len(heads)):
         heads[arc ^ 1] = edges[arc // 2, arc % 2]
@@ -60,7 +60,7 @@ def _breadth_first(arcs: Arcs) -> tuple[Array, Array, bool]:
 
 @kernel
 def is_forest(nodes: int, edges: Array) -> bool:
-    return _breadth_first(_arcs(nodes, edges))[2]
+    return _breadth_first(arcs_of(nodes, edges))[2]
 
 
 @kernel
@@ -122,7 +122,7 @@ def max_product(unary: Array, edges: Array, pairwise: Array, rounds: int) -> tup
     sequential tree-reweighted message passing (Kolmogorov 2006), which ends early once a labelling
     meets the bound, and then single labels are changed while that helps.
     """
-    arcs = _arcs(len(unary), edges)
+    arcs = arcs_of(len(unary), edges)
     order, place, tree = _breadth_first(arcs)
     # With a table for each direction, every message is a maximum down columns, which vectorises.
     size = unary.shape[1]

@@ -7,7 +7,7 @@ scores the sum of its entries in both, and minus infinity forbids one.
 import numpy as np
 
 from tectum import Array
-from tectum_ssvm._structures.jit import kernel
+from tectum_ssvm._oracle import kernel
 
 
 @kernel
@@ -129,8 +129,10 @@ def _merge(lists: Array, bonuses: Array, best: Array, origins: Array) -> None:
 
 
 @kernel
-def slack_rescaled_viterbi(unary: Array, transitions: Array, costs: Array, truth: Array) -> Array:
-    """The path that maximises ``cost * (1 + score - the truth's score)``.
+def slack_rescaled_viterbi(
+    unary: Array, transitions: Array, costs: Array, truth: Array, margin: float
+) -> Array:
+    """The path that maximises ``cost * (margin + score - the truth's score)``.
 
     ``costs[true, guess]`` are whole numbers. The product does not split over tokens, so the cost
     so far joins the state, which makes time and memory quadratic in the length.
@@ -150,7 +152,7 @@ def slack_rescaled_viterbi(unary: Array, transitions: Array, costs: Array, truth
         target += unary[t, truth[t]] + (transitions[truth[t - 1], truth[t]] if t else 0.0)
     worst, spent = 0.0, 0
     for cost in range(1, most + 1):
-        violation = cost * (1 + best[-1, cost].max() - target)
+        violation = cost * (margin + best[-1, cost].max() - target)
         if violation > worst:
             worst, spent = violation, cost
     path = truth.copy()
