@@ -69,9 +69,9 @@ class Notes:
     epoch: int = 0
 
     def schema_for(self, model: Any) -> Mapping[str, Any]:
-        """The saved schema, or else what the model itself knows of its inputs."""
-        if self.schema:
-            return self.schema
+        """The saved schema, or else the model's own ``schema_`` or what it knows of its inputs."""
+        if schema := self.schema or getattr(model, "schema_", None):
+            return schema
         width = getattr(model, "n_features_in_", None) or getattr(model, "inputs", None)
         names = list(getattr(model, "feature_names_in_", ())) or None
         return _given({"input_count": width, "input_columns": names})
