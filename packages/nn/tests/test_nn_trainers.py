@@ -143,5 +143,5 @@ def test_other_rates_give_the_same_programs():
 )
 def test_bad_trainer_setting_is_named(spec):
     (name,) = tectum.Spec.parse(spec).kwargs
-    with pytest.raises(tectum.SpecError, match=f"for {name}, not"):
+    with pytest.raises(tectum.SpecError, match=f", {name} must be .*, not"):
         tectum.trainers.build(spec)

@@ -2,35 +2,38 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from tectum import Array, SpecError, Value, ops
-from tectum_eqprop._checks import is_finite, require, require_counts, require_positive
+from tectum.settings import (
+    Checked,
+    Positive,
+    Size,
+    number,
+    one_of,
+)
 from tectum_eqprop._energy import Layers
 from tectum_eqprop._equations import Equations, Weights
 
-ESTIMATORS = "one_sided", "random_sign", "centered", "coupled"
+Beta = Annotated[float, number("a number other than 0", lambda n: 0 < abs(n) < np.inf)]
+EstimatorName = Annotated[str, one_of("one_sided", "random_sign", "centered", "coupled")]
 _UNSETTLED = 0.05
 
 
 @dataclass(frozen=True)
-class Relaxation:
+class Relaxation(Checked):
     """How a network settles. Only switching an option on or off compiles anything."""
 
-    steps: int = 30
+    steps: Size = 30
     """Of a free phase."""
-    nudged_steps: int = 10
+    nudged_steps: Size = 10
     _: KW_ONLY
-    step_size: float | None = None
+    step_size: Positive | None = None
     """Of Euler steps, which move all layers at once. None is even/odd updates."""
-    tolerance: float | None = None
+    tolerance: Positive | None = None
     """An example stops once its residual is this small, and the steps are upper limits."""
-
-    def __post_init__(self) -> None:
-        require_counts(steps=self.steps, nudged_steps=self.nudged_steps)
-        require_positive(step_size=self.step_size, tolerance=self.tolerance)
 
     @property
     def form(self) -> tuple[bool, bool]:
@@ -182,8 +185,3 @@ class Dynamics:
 def _independent(value: Value) -> Value:
     """A new node, so that a gradient in it is partial: it leaves out how others came from it."""
     return value + 0
-
-
-def require_nudge(beta: Any, estimator: Any) -> None:
-    require(is_finite(beta) and beta != 0, "beta", beta, "a number other than 0")
-    require(estimator in ESTIMATORS, "estimator", estimator, f"one of {', '.join(ESTIMATORS)}")

@@ -7,7 +7,11 @@ from typing import Any, NamedTuple
 
 from tectum import SpecError, Value
 from tectum.init import Initializer, glorot
-from tectum_eqprop._checks import require_counts
+from tectum.settings import (
+    Checked,
+    Size,
+    check,
+)
 
 Layers = tuple[Value, ...]
 
@@ -53,7 +57,7 @@ class Parameters:
 
 
 @dataclass(frozen=True)
-class Energy(ABC):
+class Energy(Checked, ABC):
     """An energy is its formula. Subclass it as a frozen dataclass, and write ``value``.
 
     Layer 0 is the clamped input. Then come the ``hidden`` layers and, unless the network has a
@@ -64,9 +68,10 @@ class Energy(ABC):
     """The width of each hidden layer, or one width."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         widths = tuple(self.hidden) if isinstance(self.hidden, list | tuple) else (self.hidden,)
         for width in widths:
-            require_counts(hidden=width)
+            check(Size, hidden=width)
         object.__setattr__(self, "hidden", tuple(map(int, widths)))
 
     @abstractmethod

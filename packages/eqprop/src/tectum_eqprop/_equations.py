@@ -7,7 +7,11 @@ import numpy as np
 
 import tectum
 from tectum import Array, DataError, SpecError, TraceError, Value, ops
-from tectum_eqprop._checks import require, require_counts
+from tectum.settings import (
+    Size,
+    check,
+    require,
+)
 from tectum_eqprop._energy import Declaration, Energy, Layers, Parameters
 
 Weights = Mapping[str, Value]
@@ -17,7 +21,7 @@ class Equations:
     """What a network computes, apart from any weights, relaxation or backend."""
 
     def __init__(self, inputs: int, energy: Any, outputs: int, loss: Any, readout: Any) -> None:
-        require_counts(inputs=inputs, outputs=outputs)
+        check(Size, inputs=inputs, outputs=outputs)
         self.inputs, self.outputs = int(inputs), int(outputs)
         self.energy: Energy = tectum.models.build(energy)
         self.loss: tectum.Loss = tectum.losses.build(loss)

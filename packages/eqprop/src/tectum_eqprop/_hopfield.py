@@ -3,7 +3,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from tectum import Value, init, ops
-from tectum_eqprop._checks import require
 from tectum_eqprop._energy import Energy, Layers, Parameters
 
 
@@ -26,7 +25,7 @@ class Hopfield(Energy):
         super().__post_init__()
         for pair in self.skips if isinstance(self.skips, list | tuple) else [None]:
             is_skip = isinstance(pair, list | tuple) and len(pair) == 2 and pair[0] + 1 < pair[1]
-            require(is_skip, "skips", self.skips, "pairs of layers apart, such as [(0, 2)]")
+            self.require(is_skip, "skips", "pairs of layers apart, such as [(0, 2)]")
         object.__setattr__(self, "skips", tuple(sorted(set(map(tuple, self.skips)))))
 
     def value(self, p: Parameters, s: Layers) -> Value:

@@ -12,8 +12,12 @@ from numpy.typing import DTypeLike
 
 import tectum
 from tectum import Array, Backend, DataError, ModelFileError, Value
-from tectum_eqprop._checks import is_finite, require
-from tectum_eqprop._dynamics import Dynamics, Nudge, Relaxation, require_nudge
+from tectum.settings import (
+    Finite,
+    check,
+    require,
+)
+from tectum_eqprop._dynamics import Beta, Dynamics, EstimatorName, Nudge, Relaxation
 from tectum_eqprop._energy import Layers
 from tectum_eqprop._equations import Equations
 
@@ -159,7 +163,7 @@ class EnergyNetwork:
         steps: int | None = None,
     ) -> Iterator[Phase]:
         """``relax``, for a few hundred examples at a time."""
-        require(is_finite(beta), "beta", beta, "a number")
+        check(Finite, beta=beta)
         require(target is not None or not beta, "beta", beta, "0 without a target")
         x = self.read_inputs(x)
         start = self._read_state(start, len(x))
@@ -190,7 +194,8 @@ class EnergyNetwork:
 
         Here "random_sign" takes ``beta`` with the sign that it is given.
         """
-        require_nudge(beta, estimator)
+        check(Beta, beta=beta)
+        check(EstimatorName, estimator=estimator)
         x = self.read_inputs(x)
         state, target = self._read_state(free, len(x)), self.equations.encode(target, len(x))
         return self.gradient(_estimate, x, state, target, beta, 1 / len(x), fixed=(estimator,))

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tectum import DataError
-from tectum_eqprop._checks import require_counts
+from tectum.settings import (
+    Size,
+    check,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +54,7 @@ def plot_settling(model: Any, x: Any, *, steps: int | None = None) -> Figure:
     row = np.reshape(x, (1, -1))
     row = row if network is model else model.clamped(row)
     steps = network.relaxation.steps if steps is None else steps
-    require_counts(steps=steps)
+    check(Size, steps=steps)
     phases = [network.relax(row, steps=1)]
     for _ in range(steps - 1):
         phases.append(network.relax(row, phases[-1], steps=1))

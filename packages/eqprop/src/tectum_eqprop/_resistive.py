@@ -3,7 +3,9 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from tectum import Value, init, ops
-from tectum_eqprop._checks import require_positive
+from tectum.settings import (
+    Positive,
+)
 from tectum_eqprop._energy import Energy, Layers, Parameters
 
 
@@ -18,11 +20,7 @@ class Resistive(Energy):
     """
 
     _: KW_ONLY
-    gain: float = 100.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_positive(gain=self.gain)
+    gain: Positive = 100.0
 
     def value(self, p: Parameters, s: Layers) -> Value:
         energy = ops.constant(0)

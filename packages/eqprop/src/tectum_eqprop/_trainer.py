@@ -3,21 +3,27 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 import tectum
 from tectum import Array, Scores
-from tectum_eqprop._checks import is_finite, require, require_counts
-from tectum_eqprop._dynamics import require_nudge
+from tectum.settings import (
+    Checked,
+    NonNegative,
+    Size,
+    check,
+    number,
+)
+from tectum_eqprop._dynamics import Beta, EstimatorName
 from tectum_eqprop._learner import Learner
 from tectum_eqprop._problem import EnergyProblem
 from tectum_eqprop._watch import Watch
 
 
 @dataclass(frozen=True, kw_only=True)
-class EqProp:
+class EqProp(Checked):
     """Equilibrium propagation (Scellier and Bengio 2017), and its later estimators.
 
     Each batch has a free phase and one or two nudged ones. The gradient is estimated from how
@@ -26,35 +32,31 @@ class EqProp:
 
     solves: ClassVar[str] = "energy"
 
-    beta: float = 0.1
+    beta: Beta = 0.1
     """The strength of the nudge."""
-    estimator: str = "centered"
+    estimator: EstimatorName = "centered"
     """Or "one_sided", "random_sign" (drawn for each batch) or "coupled"."""
     rates: Any = None
     """One rate, or one for each layer from the input side. They multiply the step of a ``rule``.
     None is 0.05, or 1 with a rule."""
     rule: Any = None
     """An update rule such as ``adam(lr=0.01)``. None is plain gradient descent."""
-    decay: float = 1.0
+    decay: Annotated[float, number("in (0, 1]", lambda n: 0 < n <= 1)] = 1.0
     """The rates are multiplied by this after each epoch."""
-    batch_size: int | None = None
+    batch_size: Size | None = None
     """None is the rule's own, or 20 without one."""
     shuffle: bool = True
-    log_every: int = 16
+    log_every: Size = 16
     """The matrices' relative change is measured on every so many batches."""
 
     def __post_init__(self) -> None:
-        require_nudge(self.beta, self.estimator)
-        require_counts(log_every=self.log_every)
-        if self.batch_size is not None:
-            require_counts(batch_size=self.batch_size)
-        require(is_finite(self.decay) and 0 < self.decay <= 1, "decay", self.decay, "in (0, 1]")
+        super().__post_init__()
         if self.rates is not None:
-            are_rates = all(is_finite(rate) and rate >= 0 for rate in np.ravel(self.rates))
-            require(are_rates, "rates", self.rates, "one or more numbers of at least 0")
+            for rate in np.ravel(self.rates).tolist():
+                check(NonNegative, rates=rate)
         rule = tectum.trainers.build(self.rule)
         is_rule = rule is None or hasattr(rule, "initial_state")
-        require(is_rule, "rule", self.rule, "an update rule, such as sgd or adam")
+        self.require(is_rule, "rule", "an update rule, such as sgd or adam")
         object.__setattr__(self, "rule", rule)
 
     def train(
@@ -66,22 +68,22 @@ class EqProp:
         count, watch = len(problem.x), Watch(problem)
         size = self.batch_size or getattr(self.rule, "batch_size", 20) or count
         starts = range(0, count, size)
-        for number in itertools.count(epoch):
-            rng = np.random.default_rng((seed, number))
+        for done in itertools.count(epoch):
+            rng = np.random.default_rng((seed, done))
             order = rng.permutation(count) if self.shuffle else np.arange(count)
             signs = rng.choice([-1, 1] if self.estimator == "random_sign" else [1], len(starts))
-            learner.begin_epoch(rates * self.decay**number)
+            learner.begin_epoch(rates * self.decay**done)
             for index, (start, beta) in enumerate(zip(starts, self.beta * signs, strict=True)):
                 learner.update(order[start : start + size], beta)
                 if index % self.log_every == 0:
                     learner.measure_change()
             state.clear()  # another rule's state is stale from here on
             scores, state[rule_name] = learner.end_epoch()
-            watch.see(scores, number + 1)
+            watch.see(scores, done + 1)
             yield scores
 
     def _rates(self, layers: int) -> Array:
         default = 0.05 if self.rule is None else 1.0
         rates = np.ravel(default if self.rates is None else self.rates)
-        require(len(rates) in (1, layers), "rates", self.rates, f"one number or {layers}")
+        self.require(len(rates) in (1, layers), "rates", f"one number or {layers}")
         return np.broadcast_to(rates, layers)

@@ -1,13 +1,17 @@
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Scope, Value
+from tectum import Layer, Scope, Value
 from tectum.ops import tanh
+from tectum.settings import (
+    Checked,
+    Flag,
+    Size,
+)
 from tectum_layers_lstm._gates import blend, gate
-from tectum_layers_lstm._settings import Cell, Flag, Size
 
 
 @dataclass(frozen=True)
-class CoupledLSTM(Cell):
+class CoupledLSTM(Checked, Layer):
     """An LSTM that forgets as much as it takes in: f = 1 - i (Greff et al. 2017).
 
     The input gate's bias starts at -1, which is a forget bias of 1.

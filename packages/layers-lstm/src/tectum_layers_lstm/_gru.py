@@ -1,13 +1,17 @@
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Scope, Value
+from tectum import Layer, Scope, Value
 from tectum.ops import sigmoid, tanh
+from tectum.settings import (
+    Checked,
+    Flag,
+    Size,
+)
 from tectum_layers_lstm._gates import blend
-from tectum_layers_lstm._settings import Cell, Flag, Size
 
 
 @dataclass(frozen=True)
-class GRU(Cell):
+class GRU(Checked, Layer):
     """Gated recurrent unit (Cho et al. 2014).
 
     The paper resets the state before its product. ``reset_after`` resets the product instead, and

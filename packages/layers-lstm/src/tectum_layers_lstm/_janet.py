@@ -1,16 +1,15 @@
-import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 import numpy as np
 
-from tectum import Array, Scope, Value
+from tectum import Array, Layer, Scope, Value
 from tectum.ops import sigmoid, tanh
-from tectum_layers_lstm._settings import Cell, Size, number, whole
+from tectum.settings import Checked, Finite, Size, whole
 
 
 @dataclass(frozen=True)
-class JANET(Cell):
+class JANET(Checked, Layer):
     """An LSTM with a forget gate alone (van der Westhuizen and Lasenby 2018).
 
     ``beta`` lets the state take in more than it forgets. The gate's biases start so that the
@@ -19,7 +18,7 @@ class JANET(Cell):
 
     units: Size
     _: KW_ONLY
-    beta: Annotated[float, number("a finite number", math.isfinite)] = 1.0
+    beta: Finite = 1.0
     horizon: Annotated[int, whole("a whole number above 1", 2)] = 20
 
     def step(self, scope: Scope, x: Value) -> Value:

@@ -1,12 +1,16 @@
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Scope, Value
+from tectum import Layer, Scope, Value
 from tectum.ops import normalize, sigmoid, tanh
-from tectum_layers_lstm._settings import Cell, Positive, Size
+from tectum.settings import (
+    Checked,
+    Positive,
+    Size,
+)
 
 
 @dataclass(frozen=True)
-class LayerNormLSTM(Cell):
+class LayerNormLSTM(Checked, Layer):
     """An LSTM that normalises each gate's input, and the cell that it puts out (Ba et al. 2016).
 
     The paper normalises the input and recurrent terms apart; this normalises their sum.

@@ -1,10 +1,14 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Scope, Value
+from tectum import Layer, Scope, Value
 from tectum.ops import tanh
+from tectum.settings import (
+    Checked,
+    Flag,
+    Size,
+)
 from tectum_layers_lstm._gates import gate
-from tectum_layers_lstm._settings import Cell, Flag, Size
 
 GATE_BIASES = 0, 1, 0, 0
 """The first biases of i, f, g and o: a new cell tends to remember."""
@@ -26,7 +30,7 @@ def lstm_step(scope: Scope, x: Value, h: Value, c: Value, peepholes: bool) -> tu
 
 
 @dataclass(frozen=True)
-class LSTM(Cell):
+class LSTM(Checked, Layer):
     """Long short-term memory (Hochreiter and Schmidhuber 1997).
 
     With the forget gate of Gers et al. (2000), whose bias starts at 1, and optionally the

@@ -7,9 +7,14 @@ from typing import Annotated
 
 import numpy as np
 
-from tectum import Array, Scope, Value, ops
+from tectum import Array, Layer, Scope, Value, ops
+from tectum.settings import (
+    Checked,
+    Flag,
+    Size,
+    whole,
+)
 from tectum_layers_lstm._gates import gate
-from tectum_layers_lstm._settings import Cell, Flag, Size, whole
 
 
 def mdlstm_equations(
@@ -27,7 +32,7 @@ def mdlstm_equations(
 
 
 @dataclass(frozen=True)
-class MDLSTM(Cell):
+class MDLSTM(Checked, Layer):
     """Multi-dimensional LSTM: the sum of a sweep from each corner of a grid (Graves et al. 2007).
 
     As in PyBrain, and unlike the paper, the sweeps share their input weights, and by default one

@@ -1,13 +1,16 @@
 from dataclasses import dataclass
 
-from tectum import Scope, Value
+from tectum import Layer, Scope, Value
 from tectum.ops import sigmoid, tanh
+from tectum.settings import (
+    Checked,
+    Size,
+)
 from tectum_layers_lstm._gates import blend
-from tectum_layers_lstm._settings import Cell, Size
 
 
 @dataclass(frozen=True)
-class MGU(Cell):
+class MGU(Checked, Layer):
     """Minimal gated unit: one gate both resets and updates the state (Zhou et al. 2016)."""
 
     units: Size

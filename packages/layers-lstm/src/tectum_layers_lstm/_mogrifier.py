@@ -1,14 +1,19 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
-from tectum import Scope, Value
+from tectum import Layer, Scope, Value
 from tectum.ops import sigmoid
+from tectum.settings import (
+    Checked,
+    Flag,
+    Size,
+    whole,
+)
 from tectum_layers_lstm._lstm import lstm_step
-from tectum_layers_lstm._settings import Cell, Flag, Size, whole
 
 
 @dataclass(frozen=True)
-class MogrifierLSTM(Cell):
+class MogrifierLSTM(Checked, Layer):
     """An LSTM whose input and state first gate each other in turns (Melis et al. 2020).
 
     Each round has a matrix of full rank, where the paper also tries factored ones.

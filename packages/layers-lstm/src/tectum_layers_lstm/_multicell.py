@@ -1,12 +1,16 @@
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Scope, Value
+from tectum import Layer, Scope, Value
+from tectum.settings import (
+    Checked,
+    Flag,
+    Size,
+)
 from tectum_layers_lstm._lstm import GATE_BIASES, lstm_equations
-from tectum_layers_lstm._settings import Cell, Flag, Size
 
 
 @dataclass(frozen=True)
-class MultiCellLSTM(Cell):
+class MultiCellLSTM(Checked, Layer):
     """An LSTM whose cells share gates in equal blocks (Hochreiter and Schmidhuber 1997).
 
     ``cells`` counts the cells of all blocks. Unlike the paper's, a block has a forget gate.

@@ -1,14 +1,20 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Scope, Value, init, ops
+from tectum import Layer, Scope, Value, init, ops
+from tectum.settings import (
+    Checked,
+    Flag,
+    Positive,
+    Rate,
+    Size,
+)
 from tectum_layers_lstm._gates import blend
 from tectum_layers_lstm._lstm import lstm_step
-from tectum_layers_lstm._settings import Cell, Flag, Positive, Rate, Size
 
 
 @dataclass(frozen=True)
-class PhasedLSTM(Cell):
+class PhasedLSTM(Checked, Layer):
     """An LSTM whose units each change in a short part of a learnt period (Neil et al. 2016).
 
     It reads time stamps from the side input "time". Periods start log-uniform between

@@ -1,12 +1,16 @@
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Scope, Value
+from tectum import Layer, Scope, Value
+from tectum.settings import (
+    Checked,
+    Flag,
+    Size,
+)
 from tectum_layers_lstm._lstm import lstm_step
-from tectum_layers_lstm._settings import Cell, Flag, Size
 
 
 @dataclass(frozen=True)
-class ProjectedLSTM(Cell):
+class ProjectedLSTM(Checked, Layer):
     """An LSTM that puts out and feeds back a linear map of its output (Sak et al. 2014)."""
 
     units: Size

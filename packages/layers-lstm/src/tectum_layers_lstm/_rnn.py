@@ -1,16 +1,20 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from tectum import Scope, Value, ops
-from tectum_layers_lstm._settings import Cell, Rule, Size
+from tectum import Layer, Scope, Value, ops
+from tectum.settings import (
+    Checked,
+    Size,
+    one_of,
+)
 
 
 @dataclass(frozen=True)
-class RNN(Cell):
+class RNN(Checked, Layer):
     """The simple recurrent network (Elman 1990). There is one bias where PyTorch has two."""
 
     units: Size
-    activation: Annotated[str, Rule("'tanh' or 'relu'", ("tanh", "relu").__contains__)] = "tanh"
+    activation: Annotated[str, one_of("tanh", "relu")] = "tanh"
 
     def step(self, scope: Scope, x: Value) -> Value:
         h = scope.state("h", self.units)

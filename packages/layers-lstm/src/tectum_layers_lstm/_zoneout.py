@@ -1,13 +1,18 @@
 from dataclasses import KW_ONLY, dataclass
 
-from tectum import Scope, Value, ops
+from tectum import Layer, Scope, Value, ops
+from tectum.settings import (
+    Checked,
+    Flag,
+    Rate,
+    Size,
+)
 from tectum_layers_lstm._gates import blend
 from tectum_layers_lstm._lstm import lstm_step
-from tectum_layers_lstm._settings import Cell, Flag, Rate, Size
 
 
 @dataclass(frozen=True)
-class ZoneoutLSTM(Cell):
+class ZoneoutLSTM(Checked, Layer):
     """An LSTM whose units keep their last values at random in training (Krueger et al. 2017).
 
     Prediction uses the rates in place of masks. The output sees the cell before it is masked.

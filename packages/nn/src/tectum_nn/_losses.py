@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tectum import Array, Loss, Scope, Value, ops
-from tectum_nn._settings import require_number
+from tectum.settings import (
+    Checked,
+    Positive,
+)
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,10 @@ class Absolute(Loss):
 
 
 @dataclass(frozen=True)
-class Huber(Loss):
+class Huber(Checked, Loss):
     """Half the squared error up to an error of ``delta``, and linear beyond (Huber 1964)."""
 
-    delta: float = 1.0
-
-    def __post_init__(self) -> None:
-        require_number(self, "delta")
+    delta: Positive = 1.0
 
     def value(self, scope: Scope, output: Value, target: Value) -> Value:
         error = output - target

@@ -4,22 +4,22 @@ import math
 from dataclasses import dataclass
 
 from tectum import Layer, Loss, Scope, SpecError, Value, ops
-from tectum_nn._settings import require_count
+from tectum.settings import (
+    Checked,
+    Size,
+)
 
 
 @dataclass(frozen=True)
-class Mixture(Layer):
+class Mixture(Checked, Layer):
     """The output layer for a density over ``targets`` numbers.
 
     Its columns are each component's log weight, then each one's ``targets`` means, and then each
     one's ``targets`` log standard deviations.
     """
 
-    components: int
-    targets: int = 1
-
-    def __post_init__(self) -> None:
-        require_count(self, "components", "targets")
+    components: Size
+    targets: Size = 1
 
     def step(self, scope: Scope, x: Value) -> Value:
         size = self.components * self.targets
@@ -30,13 +30,10 @@ class Mixture(Layer):
 
 
 @dataclass(frozen=True)
-class MixtureDensity(Loss):
+class MixtureDensity(Checked, Loss):
     """The target's negative log density under a ``Mixture``. It decodes to the mixture's mean."""
 
-    components: int
-
-    def __post_init__(self) -> None:
-        require_count(self, "components")
+    components: Size
 
     def output_layer(self, targets: int) -> Layer:
         return Mixture(self.components, targets)

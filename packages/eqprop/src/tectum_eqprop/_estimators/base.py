@@ -15,7 +15,11 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 import tectum
 from tectum import Array, DataError, Dataset, Run, Scores, SpecError
-from tectum_eqprop._checks import require, require_positive
+from tectum.settings import (
+    Positive,
+    check,
+    require,
+)
 from tectum_eqprop._dynamics import Relaxation
 from tectum_eqprop._estimators.scaling import Range
 from tectum_eqprop._network import EnergyNetwork
@@ -131,7 +135,7 @@ class EqPropEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return self
 
     def _pose(self, X: Any, y: Any, *, resume: bool) -> tuple[EnergyProblem, int]:
-        require_positive(max_seconds=self.max_seconds)
+        check(Positive | None, max_seconds=self.max_seconds)
         is_new = not (resume or (self.warm_start and hasattr(self, "run_")))
         X, are_images = _flatten_images(X)
         numeric = not is_classifier(self)

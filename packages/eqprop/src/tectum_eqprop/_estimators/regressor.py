@@ -6,7 +6,9 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 import tectum
 from tectum import Array, DataError, Scores
-from tectum_eqprop._checks import require
+from tectum.settings import (
+    require,
+)
 from tectum_eqprop._estimators.base import EqPropEstimator
 from tectum_eqprop._estimators.scaling import Range
 

@@ -15,6 +15,12 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 import tectum
 from tectum import Array, DataError, Dataset, HostLoss, Network, Run, Scores, Spec, SpecError
+from tectum.settings import (
+    Flag,
+    Fraction,
+    Positive,
+    check,
+)
 from tectum_nn._estimators.assembly import complete, layer_list
 from tectum_nn._estimators.inputs import Inputs
 from tectum_nn._estimators.labelled import Labelled, has_step_targets
@@ -22,7 +28,6 @@ from tectum_nn._estimators.scaling import Scaling
 from tectum_nn._examples import Examples
 from tectum_nn._host_objective import as_table, decode_on_host
 from tectum_nn._problem import SupervisedProblem
-from tectum_nn._settings import require_choice, require_number
 from tectum_nn._table import Table, as_list, precision_for, read_along, read_sequences, read_weights
 
 _DESIGN = "layers", "loss", "per_step", "side", "scale", "dtype"
@@ -159,9 +164,9 @@ class NetworkEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         *,
         resume: bool,
     ) -> tuple[SupervisedProblem, int]:
-        require_number(self, "validation_fraction", zero=True, below=1, optional=True)
-        require_number(self, "max_seconds", optional=True)
-        require_choice(self, "per_step", (None, True, False))
+        check(Fraction | None, validation_fraction=self.validation_fraction)
+        check(Positive | None, max_seconds=self.max_seconds)
+        check(Flag | None, per_step=self.per_step)
         is_new = not (resume or (self.warm_start and hasattr(self, "run_")))
         x = self._read_inputs(X, reset=is_new)
         if is_new:

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from tectum import Layer, Scope, Value, ops
-from tectum_nn._settings import require_count, require_number
+from tectum.settings import (
+    Checked,
+    NonNegative,
+    Size,
+)
 
 
 @dataclass(frozen=True)
@@ -73,26 +77,20 @@ class Identity(Layer):
 
 
 @dataclass(frozen=True)
-class LeakyReLU(Layer):
+class LeakyReLU(Checked, Layer):
     """``x`` above zero, and ``slope * x`` below."""
 
-    slope: float = 0.01
-
-    def __post_init__(self) -> None:
-        require_number(self, "slope", zero=True)
+    slope: NonNegative = 0.01
 
     def step(self, scope: Scope, x: Value) -> Value:
         return ops.leaky_relu(x, self.slope)
 
 
 @dataclass(frozen=True)
-class Softmax(Layer):
+class Softmax(Checked, Layer):
     """``exp(x)``, normalised over the row or over each of its equal ``blocks``."""
 
-    blocks: int = 1
-
-    def __post_init__(self) -> None:
-        require_count(self, "blocks")
+    blocks: Size = 1
 
     def step(self, scope: Scope, x: Value) -> Value:
         return ops.softmax(x, self.blocks)

@@ -3,13 +3,20 @@
 from dataclasses import dataclass
 
 from tectum import Layer, Scope, Value, init, ops
-from tectum_nn._settings import build_layer, refuse, require_choice, require_count, require_number
+from tectum.settings import (
+    Checked,
+    Flag,
+    Fraction,
+    Positive,
+    Size,
+)
+from tectum_nn._layers.nested import build_layer
 
 _EXACT_IN_FLOAT32 = 2**24
 
 
 @dataclass(frozen=True)
-class Dense(Layer):
+class Dense(Checked, Layer):
     """``activation(x @ weight + bias)``. The activation is any layer, or the spec of one.
 
     >>> import tectum
@@ -18,13 +25,12 @@ class Dense(Layer):
     {'0.linear.weight0': (4, 3), '0.linear.bias': (3,)}
     """
 
-    units: int
+    units: Size
     activation: Layer | str | None = None
-    bias: bool = True
+    bias: Flag = True
 
     def __post_init__(self) -> None:
-        require_count(self, "units")
-        require_choice(self, "bias", (True, False))
+        super().__post_init__()
         if self.activation is not None:
             build_layer(self, "activation")
 
@@ -34,19 +40,19 @@ class Dense(Layer):
 
 
 @dataclass(frozen=True)
-class Embedding(Layer):
+class Embedding(Checked, Layer):
     """A trained vector for each index from 0 to ``vocabulary - 1``.
 
     Several input columns share the table, and their vectors come out side by side.
     """
 
-    vocabulary: int
-    units: int
+    vocabulary: Size
+    units: Size
 
     def __post_init__(self) -> None:
-        require_count(self, "vocabulary", "units")
-        if self.vocabulary > _EXACT_IN_FLOAT32:
-            refuse(self, "vocabulary", f"at most {_EXACT_IN_FLOAT32}")
+        super().__post_init__()
+        is_exact = self.vocabulary <= _EXACT_IN_FLOAT32
+        self.require(is_exact, "vocabulary", f"at most {_EXACT_IN_FLOAT32}")
 
     def step(self, scope: Scope, x: Value) -> Value:
         table = scope.parameter("table", (self.vocabulary, self.units), init.normal())
@@ -54,16 +60,13 @@ class Embedding(Layer):
 
 
 @dataclass(frozen=True)
-class Dropout(Layer):
+class Dropout(Checked, Layer):
     """In training, zero each value with probability ``rate`` and scale up the rest to match.
 
     Srivastava et al. (2014). Each step of a sequence has a mask of its own.
     """
 
-    rate: float = 0.5
-
-    def __post_init__(self) -> None:
-        require_number(self, "rate", zero=True, below=1)
+    rate: Fraction = 0.5
 
     def step(self, scope: Scope, x: Value) -> Value:
         if not (scope.training and self.rate):
@@ -73,13 +76,10 @@ class Dropout(Layer):
 
 
 @dataclass(frozen=True)
-class LayerNorm(Layer):
+class LayerNorm(Checked, Layer):
     """Give each row mean 0 and variance 1, then a trained gain and bias (Ba et al. 2016)."""
 
-    epsilon: float = 1e-5
-
-    def __post_init__(self) -> None:
-        require_number(self, "epsilon")
+    epsilon: Positive = 1e-5
 
     def step(self, scope: Scope, x: Value) -> Value:
         gain, bias = scope.parameter("gain", x.width, 1.0), scope.parameter("bias", x.width)

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 
 from tectum import Layer, Scope, TraceError, Value, ops
-from tectum_nn._settings import build_layer, require_count
+from tectum.settings import (
+    Checked,
+    Size,
+)
+from tectum_nn._layers.nested import build_layer
 
 
 class _DelayLine:
@@ -19,7 +23,7 @@ class _DelayLine:
 
 
 @dataclass(frozen=True)
-class Delay(Layer):
+class Delay(Checked, Layer):
     """The input of ``steps`` ago, and zeros before there is one.
 
     >>> import numpy as np, tectum
@@ -28,10 +32,7 @@ class Delay(Layer):
     [0.0, 0.0, 1.0, 2.0]
     """
 
-    steps: int = 1
-
-    def __post_init__(self) -> None:
-        require_count(self, "steps")
+    steps: Size = 1
 
     def step(self, scope: Scope, x: Value) -> Value:
         line = _DelayLine(scope, x.width, self.steps)
@@ -40,7 +41,7 @@ class Delay(Layer):
 
 
 @dataclass(frozen=True)
-class Feedback(Layer):
+class Feedback(Checked, Layer):
     """A layer that reads its input beside its own output of ``steps`` ago, which is ``units`` wide.
 
     Around a ``stack``, this connects a later layer to an earlier one, as in Jordan's network:
@@ -48,12 +49,12 @@ class Feedback(Layer):
     """
 
     layer: Layer | str
-    units: int
-    steps: int = 1
+    units: Size
+    steps: Size = 1
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         build_layer(self, "layer")
-        require_count(self, "units", "steps")
 
     def step(self, scope: Scope, x: Value) -> Value:
         line = _DelayLine(scope, self.units, self.steps)

@@ -4,10 +4,17 @@ import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
+from typing import Annotated
 
 from tectum import Layer, Scope, SpecError, TraceError, Value, ops
-from tectum_nn._settings import as_layer, build_layer, refuse, require_choice, require_count
+from tectum.settings import (
+    Checked,
+    Flag,
+    Size,
+    one_of,
+    whole,
+)
+from tectum_nn._layers.nested import as_layer, build_layer
 
 _MERGES: Mapping[str, Callable[[Sequence[Value]], Value]] = {
     "concat": lambda parts: ops.concat(*parts),
@@ -15,6 +22,8 @@ _MERGES: Mapping[str, Callable[[Sequence[Value]], Value]] = {
     "mean": lambda parts: functools.reduce(operator.add, parts) * (1 / len(parts)),
     "product": lambda parts: functools.reduce(operator.mul, parts),
 }
+_Merge = Annotated[str, one_of(*_MERGES)]
+_Column = Annotated[int, whole("a whole number")]
 
 
 def _merged(owner: Layer, merge: str, parts: Sequence[Value]) -> Value:
@@ -48,17 +57,17 @@ class Stack(_Group):
 
 
 @dataclass(frozen=True, init=False)
-class Parallel(_Group):
+class Parallel(Checked, _Group):
     """Several layers on the same input. ``merge`` is concat, sum, mean or product."""
 
-    merge: str
+    merge: _Merge
 
     def __init__(
         self, *members: Layer | str, layers: Sequence[Layer | str] = (), merge: str = "concat"
     ) -> None:
         super().__init__(*members, layers=layers)
         object.__setattr__(self, "merge", merge)
-        require_choice(self, "merge", _MERGES)
+        self.__post_init__()
 
     def step(self, scope: Scope, x: Value) -> Value:
         branches = [scope.apply(str(index), layer, x) for index, layer in enumerate(self.layers)]
@@ -79,7 +88,7 @@ class Residual(Layer):
 
 
 @dataclass(frozen=True)
-class Bidirectional(Layer):
+class Bidirectional(Checked, Layer):
     """A layer run forwards, and a copy of it run backwards (Schuster and Paliwal 1997).
 
     ``merge`` is as for ``Parallel``. With ``shared``, both directions have the same weights.
@@ -87,13 +96,12 @@ class Bidirectional(Layer):
 
     layer: Layer | str
     _: KW_ONLY
-    merge: str = "concat"
-    shared: bool = False
+    merge: _Merge = "concat"
+    shared: Flag = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         build_layer(self, "layer")
-        require_choice(self, "merge", _MERGES)
-        require_choice(self, "shared", (True, False))
 
     def sequence(self, scope: Scope, xs: Value) -> Value:
         forward = scope.apply("forward", self.layer, xs)
@@ -102,7 +110,7 @@ class Bidirectional(Layer):
 
 
 @dataclass(frozen=True)
-class Shared(Layer):
+class Shared(Checked, Layer):
     """One set of weights, used ``times`` in a row on each of ``parts`` equal slices of the input.
 
     Each use of a recurrent layer has a state of its own.
@@ -110,12 +118,12 @@ class Shared(Layer):
 
     layer: Layer | str
     _: KW_ONLY
-    times: int = 1
-    parts: int = 1
+    times: Size = 1
+    parts: Size = 1
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         build_layer(self, "layer")
-        require_count(self, "times", "parts")
         if self.times == self.parts == 1:
             raise SpecError("Shared needs times= or parts= above 1, to say where its layer recurs.")
 
@@ -127,17 +135,11 @@ class Shared(Layer):
 
 
 @dataclass(frozen=True)
-class Slice(Layer):
+class Slice(Checked, Layer):
     """Columns ``start`` up to ``stop``, or to the end. Negative numbers count from the end."""
 
-    start: int
-    stop: int | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.start, Integral):
-            refuse(self, "start", "a whole number")
-        if not isinstance(self.stop, Integral | None):
-            refuse(self, "stop", "a whole number")
+    start: _Column
+    stop: _Column | None = None
 
     def step(self, scope: Scope, x: Value) -> Value:
         if max(abs(self.start), abs(self.stop or 0)) > x.width:

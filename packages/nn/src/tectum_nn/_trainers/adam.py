@@ -3,7 +3,11 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from tectum import Array, Value, ops
-from tectum_nn._settings import require_number
+from tectum.settings import (
+    Fraction,
+    NonNegative,
+    Positive,
+)
 from tectum_nn._trainers.descent import GradientTrainer, Values
 
 
@@ -11,18 +15,12 @@ from tectum_nn._trainers.descent import GradientTrainer, Values
 class Adam(GradientTrainer):
     """Adam (Kingma and Ba 2015), with the decoupled weight decay of Loshchilov and Hutter."""
 
-    lr: float = 0.001
+    lr: Positive = 0.001
     _: KW_ONLY
-    beta1: float = 0.9
-    beta2: float = 0.999
-    epsilon: float = 1e-8
-    weight_decay: float = 0.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_number(self, "lr", "epsilon")
-        require_number(self, "beta1", "beta2", zero=True, below=1)
-        require_number(self, "weight_decay", zero=True)
+    beta1: Fraction = 0.9
+    beta2: Fraction = 0.999
+    epsilon: Positive = 1e-8
+    weight_decay: NonNegative = 0.0
 
     def initial_state(self, size: int) -> tuple[Array, ...]:
         return np.zeros(size), np.zeros(size), np.zeros(1), np.zeros(1)

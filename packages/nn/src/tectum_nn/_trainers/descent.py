@@ -10,27 +10,27 @@ import numpy as np
 
 import tectum
 from tectum import Array, Differentiable, Scores, UpdateRule, Value, ops
-from tectum_nn._settings import require_count, require_number
+from tectum.settings import (
+    Checked,
+    Positive,
+    Size,
+)
 
 Values = tuple[Value, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class GradientTrainer(ABC):
+class GradientTrainer(Checked, ABC):
     """A ``tectum.Trainer`` and ``tectum.UpdateRule``. A subclass writes the rule in ``ops``."""
 
     solves: ClassVar[str] = "differentiable"
 
-    batch_size: int | None = 32
+    batch_size: Size | None = 32
     """The examples in an update, or None for all."""
-    clip: float | None = None
+    clip: Positive | None = None
     """A gradient with a larger norm, taken over all parameters, is scaled down to this."""
-    truncate: int | None = None
+    truncate: Size | None = None
     """The steps that a gradient flows back through, or None for whole sequences."""
-
-    def __post_init__(self) -> None:
-        require_count(self, "batch_size", "truncate", optional=True)
-        require_number(self, "clip", optional=True)
 
     @abstractmethod
     def initial_state(self, size: int) -> tuple[Array, ...]:

@@ -3,7 +3,11 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from tectum import Array, Value, ops
-from tectum_nn._settings import require_number
+from tectum.settings import (
+    Fraction,
+    NonNegative,
+    Positive,
+)
 from tectum_nn._trainers.descent import GradientTrainer, Values
 
 
@@ -14,17 +18,11 @@ class RMSProp(GradientTrainer):
     There is no bias correction; ``adam(beta1=0)`` is the same rule with one.
     """
 
-    lr: float = 0.001
+    lr: Positive = 0.001
     _: KW_ONLY
-    alpha: float = 0.99
-    epsilon: float = 1e-8
-    weight_decay: float = 0.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_number(self, "lr", "epsilon")
-        require_number(self, "alpha", zero=True, below=1)
-        require_number(self, "weight_decay", zero=True)
+    alpha: Fraction = 0.99
+    epsilon: Positive = 1e-8
+    weight_decay: NonNegative = 0.0
 
     def initial_state(self, size: int) -> tuple[Array, ...]:
         return (np.zeros(size),)

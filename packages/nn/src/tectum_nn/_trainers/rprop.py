@@ -1,9 +1,15 @@
 from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
 
 import numpy as np
 
 from tectum import Array, Value, ops
-from tectum_nn._settings import refuse, require_number
+from tectum.settings import (
+    NonNegative,
+    Positive,
+    Size,
+    number,
+)
 from tectum_nn._trainers.descent import GradientTrainer, Values
 
 
@@ -15,24 +21,19 @@ class RProp(GradientTrainer):
     grows if the sign held and shrinks if it flipped. ``lr`` is the first step size.
     """
 
-    lr: float = 0.1
+    lr: Positive = 0.1
     _: KW_ONLY
-    batch_size: int | None = None
-    grow: float = 1.2
-    shrink: float = 0.5
-    min_step: float = 1e-6
-    max_step: float = 5.0
-    weight_decay: float = 0.0
+    batch_size: Size | None = None
+    grow: Positive = 1.2
+    shrink: Annotated[float, number("a factor above 0 and below 1", lambda n: 0 < n < 1)] = 0.5
+    min_step: Positive = 1e-6
+    max_step: Positive = 5.0
+    weight_decay: NonNegative = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_number(self, "lr", "grow", "min_step", "max_step")
-        require_number(self, "shrink", below=1)
-        require_number(self, "weight_decay", zero=True)
-        if self.grow <= 1:
-            refuse(self, "grow", "a factor above 1")
-        if not self.min_step <= self.lr <= self.max_step:
-            refuse(self, "lr", "a number from min_step to max_step")
+        self.require(self.grow > 1, "grow", "a factor above 1")
+        self.require(self.min_step <= self.lr <= self.max_step, "lr", "from min_step to max_step")
 
     def initial_state(self, size: int) -> tuple[Array, ...]:
         return np.full(size, self.lr), np.zeros(size)

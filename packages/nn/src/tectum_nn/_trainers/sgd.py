@@ -4,7 +4,11 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from tectum import Array, Value, ops
-from tectum_nn._settings import refuse, require_number
+from tectum.settings import (
+    Fraction,
+    NonNegative,
+    Positive,
+)
 from tectum_nn._trainers.descent import GradientTrainer, Values
 
 
@@ -15,19 +19,15 @@ class SGD(GradientTrainer):
     The rate is multiplied by ``decay`` after each update. Weight decay applies to biases too.
     """
 
-    lr: float = 0.01
+    lr: Positive = 0.01
     _: KW_ONLY
-    momentum: float = 0.0
-    decay: float = 1.0
-    weight_decay: float = 0.0
+    momentum: Fraction = 0.0
+    decay: Positive = 1.0
+    weight_decay: NonNegative = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_number(self, "lr", "decay")
-        require_number(self, "momentum", zero=True, below=1)
-        require_number(self, "weight_decay", zero=True)
-        if self.decay > 1:
-            refuse(self, "decay", "a factor of at most 1")
+        self.require(self.decay <= 1, "decay", "a factor of at most 1")
 
     def initial_state(self, size: int) -> tuple[Array, ...]:
         return np.zeros(size), np.zeros(1)
