@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from tectum_ssvm._structure import LatentStructure as LatentStructure
     from tectum_ssvm._structure import Structure as Structure
     from tectum_ssvm._structures.chain import ChainSVM as ChainSVM
-    from tectum_ssvm._structures.graph import Graph as Graph
     from tectum_ssvm._structures.graph import GraphSVM as GraphSVM
+    from tectum_ssvm._structures.graphs import Graph as Graph
     from tectum_ssvm._structures.grid import GridSVM as GridSVM
     from tectum_ssvm._structures.latent import LatentMulticlassSVM as LatentMulticlassSVM
     from tectum_ssvm._structures.multiclass import MulticlassSVM as MulticlassSVM
@@ -44,7 +44,7 @@ _HOMES = {
     "ChainHinge": "_tagging.chain_hinge",
     "ChainSVM": "_structures.chain",
     "Constraints": "_regulariser",
-    "Graph": "_structures.graph",
+    "Graph": "_structures.graphs",
     "GraphSVM": "_structures.graph",
     "GridSVM": "_structures.grid",
     "LatentMulticlassSVM": "_structures.latent",

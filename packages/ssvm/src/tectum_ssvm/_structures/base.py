@@ -52,12 +52,12 @@ class BuiltIn(StructuredEstimator):
     @property
     def coef_(self) -> Array:
         """``(labels, features)``."""
-        return self._blocks()["table"][1:].T
+        return np.moveaxis(self._blocks()["table"][1:], 0, -1)
 
     @property
     def intercept_(self) -> Array:
         """``(labels,)``."""
-        return self._blocks()["table"][0].T
+        return self._blocks()["table"][0]
 
     def _carried_weights(self, earlier: Self) -> Array:
         """New labels and features start at zero."""
@@ -116,7 +116,10 @@ class BuiltIn(StructuredEstimator):
 
     def baseline(self, data: Dataset) -> Scores:
         truth, _, weights = self._compared(data.x, data.y, data.weights)
-        return self._scores(truth, np.broadcast_to(self.guess_, truth.shape), weights)
+        return self._scores(truth, self._trivial_guess(truth), weights)
+
+    def _trivial_guess(self, truth: Array) -> Array:
+        return np.full(truth.shape, self.guess_)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"features": self.n_features_in_, "classes": len(self.classes_)}

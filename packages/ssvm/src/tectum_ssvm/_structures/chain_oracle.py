@@ -72,7 +72,7 @@ def _difference(data: Any, example: int, path: Array, indices: Array, values: Ar
     rows, chain = Rows(*data[:4]), Chain(*data[4:])
     start, labels = chain.offsets[example], len(chain.costs)
     truth, used = chain.truth[start : chain.offsets[example + 1]], 0
-    table = (labels + 2) * labels
+    table, out = (labels + 2) * labels, (indices, values)
     for t in range(len(truth)):
         true, guess = truth[t], path[t]
         if t and (true != guess or truth[t - 1] != path[t - 1]):
@@ -81,14 +81,45 @@ def _difference(data: Any, example: int, path: Array, indices: Array, values: Ar
             used += 2
         if true == guess:
             continue
-        used = write_row(rows, start + t, table + true, labels, 1.0, (indices, values), used)
-        used = write_row(rows, start + t, table + guess, labels, -1.0, (indices, values), used)
+        used = write_row(rows, start + t, table + true, labels, 1.0, out, used)
+        used = write_row(rows, start + t, table + guess, labels, -1.0, out, used)
         for row, applies in (labels, t == 0), (labels + 1, t == len(truth) - 1):
             if applies and rows.intercept:
                 indices[used], values[used] = row * labels + true, 1.0
                 indices[used + 1], values[used + 1] = row * labels + guess, -1.0
                 used += 2
     return used
+
+
+@kernel
+def _leads(data: Any, example: int, weights: Array, codes: Array, spans: Array, out: Array) -> None:
+    """Cached paths make much the same few mistakes, so each is scored once, when it is first met."""
+    rows, chain = Rows(*data[:4]), Chain(*data[4:])
+    starts, features, values, intercept = rows
+    start, labels = chain.offsets[example], len(chain.costs)
+    truth, matrix = chain.truth[start : chain.offsets[example + 1]], weights.reshape(-1, labels)
+    table, last = matrix[labels + 3 :], len(truth) - 1
+    known = np.full((len(truth), labels), np.nan)
+    for j in range(len(spans)):
+        path, lead = spans[j, 0], 0.0
+        for t in range(len(truth)):
+            true, guess = truth[t], codes[path + t]
+            if t:
+                lead += matrix[truth[t - 1], true] - matrix[codes[path + t - 1], guess]
+            if true == guess:
+                continue
+            if np.isnan(known[t, guess]):
+                unary = 0.0
+                for p in range(np.uint64(starts[start + t]), np.uint64(starts[start + t + 1])):
+                    feature = np.uint32(features[p])
+                    ahead = table[feature, np.uint32(true)] - table[feature, np.uint32(guess)]
+                    unary += values[p] * ahead
+                for row, applies in (labels, t == 0), (labels + 1, t == last), (labels + 2, t >= 0):
+                    if applies and intercept:
+                        unary += matrix[row, true] - matrix[row, guess]
+                known[t, guess] = unary
+            lead += known[t, guess]
+        out[j] = lead
 
 
 def chain_oracle(rows: Rows, chain: Chain, size: int) -> Oracle:
@@ -103,6 +134,7 @@ def chain_oracle(rows: Rows, chain: Chain, size: int) -> Oracle:
     return Oracle(
         search=_search,
         difference=_difference,
+        leads=_leads,
         data=(*rows, *chain),
         examples=len(chain.offsets) - 1,
         size=size,

@@ -113,8 +113,8 @@ def _attributes(token: Any) -> Iterator[tuple[str, Any]]:
     >>> dict(_attributes({"word": "The", "length": 3, "shape": {"title": True}}))
     {'word=The': 1, 'length': 3, 'shape=title': True}
     """
-    if isinstance(token, str):
-        raise TypeError("text is no collection of features")
+    if token is None or isinstance(token, str):
+        raise TypeError("this is no collection of features")
     if not isinstance(token, Mapping):
         # Sorted, since the order of a set, and so that of the columns, would change between runs.
         token = Counter(sorted(token) if isinstance(token, set) else token)
