@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tectum import Array, DataError, HostLoss, SpecError
+from tectum import Array, DataError, HostLoss
+from tectum.settings import Checked, Positive
 from tectum_ssvm._structures.viterbi import viterbi
 
 
 @dataclass(frozen=True)
-class ChainHinge(HostLoss):
+class ChainHinge(HostLoss, Checked):
     """By how much the best labelling, with ``margin`` added for each wrong label, beats the truth.
 
     A labelling scores the network's output for each of its labels, plus the loss's own
@@ -22,11 +23,7 @@ class ChainHinge(HostLoss):
     1.5
     """
 
-    margin: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.margin, int | float) or not 0 < self.margin < np.inf:
-            raise SpecError(f"chain_hinge takes a margin above 0, not {self.margin!r}.")
+    margin: Positive = 1.0
 
     def parameter_shapes(self, outputs: int) -> Mapping[str, tuple[int, ...]]:
         return {"transitions": (outputs, outputs), "start": (outputs,), "end": (outputs,)}
