@@ -1,5 +1,6 @@
 """The checked way into compiled code. Backends trust whatever comes through here."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +11,11 @@ from numpy.typing import ArrayLike
 from tectum._backend import Backend, Batch
 from tectum._errors import DataError
 from tectum._graph.program import Program
-from tectum._graph.value import BATCH, SEQUENCE, SHARED, Shape, Value
+from tectum._graph.value import BATCH, SEQUENCE, SHARED, Value
 from tectum._layout import Layout, as_indices
 
 Seed = int | Sequence[int]
+Shapes = list[tuple[int, ...]]
 
 
 class Kernel:
@@ -22,6 +24,7 @@ class Kernel:
     def __init__(self, program: Program, backend: Backend) -> None:
         self.program, self.backend = program, backend
         self.executable = backend.compile(program)
+        self.shapes = functools.lru_cache(maxsize=4)(functools.partial(_shapes, program))
         self._writes_steps = any(value.axis is SEQUENCE for value in program.outputs)
         self._positions = {value: index for index, value in enumerate(program.inputs)}
 
@@ -64,47 +67,53 @@ class Call:
     outputs: list[Any]
 
     def __init__(self, kernel: Kernel, batch: Batch) -> None:
-        self._kernel, self._batch = kernel, batch
+        self._backend, self._dtype = kernel.backend, kernel.program.dtype
+        self._shapes = kernel.shapes(batch.layout.count, batch.layout.total, batch.counts)
+        self._has_gaps = batch.rows is not None or not batch.layout.is_end_to_end
         self.session = kernel.executable.open(batch)
 
     def run(self, part: int, inputs: Sequence[Any], out: Sequence[Any] | None = None) -> list[Any]:
         """Run a part. The arguments of earlier parts must not have changed in the meantime."""
-        program, backend = self._kernel.program, self._kernel.backend
-        arguments, results = program.parts[part]
-        buffers = [backend.asarray(buffer, program.dtype) for buffer in inputs]
-        self._check_sizes(buffers, arguments)
+        backend, dtype, (arguments, results) = self._backend, self._dtype, self._shapes[part]
+        buffers = [backend.asarray(buffer, dtype) for buffer in inputs]
+        _check_sizes(buffers, arguments)
         if out is None:
-            outputs = [backend.empty(self._dimensions(v.shape), program.dtype) for v in results]
-            if self._batch.rows is not None or not self._batch.layout.is_end_to_end:
-                for buffer in outputs:
-                    buffer[...] = 0
+            outputs = [backend.empty(shape, dtype) for shape in results]
+            for buffer in outputs if self._has_gaps else ():
+                buffer[...] = 0
         else:
             outputs = list(out)
             for index, buffer in enumerate(outputs):
-                backend.check_output(buffer, program.dtype, buffers + outputs[:index])
-            self._check_sizes(outputs, results)
+                backend.check_output(buffer, dtype, buffers + outputs[:index])
+            _check_sizes(outputs, results)
         self.session.run(part, buffers, outputs)
         return outputs
 
-    def _check_sizes(self, buffers: Sequence[Any], values: Sequence[Value]) -> None:
-        if len(buffers) != len(values):
-            raise DataError(f"Expected {len(values)} arrays, and got {len(buffers)}.")
-        for buffer, value in zip(buffers, values):  # noqa: B905
-            expected = self._dimensions(value.shape)
-            if buffer.shape != expected and math.prod(buffer.shape) != math.prod(expected):
-                raise DataError(f"Expected an array of shape {expected}, not {buffer.shape}.")
 
-    def _dimensions(self, shape: Shape) -> tuple[int, ...]:
-        axis, width, rows = shape
-        layout = self._batch.layout
+def _shapes(
+    program: Program, count: int, total: int, counts: tuple[int, ...]
+) -> list[tuple[Shapes, ...]]:
+    """Of each part's arguments and results, for a batch of so many examples and steps."""
+    places = {BATCH: count, SEQUENCE: total}
+    places |= {axis: count * n for axis, n in zip(program.counted_axes, counts, strict=True)}
+
+    def shape(value: Value) -> tuple[int, ...]:
+        axis, width, rows = value.shape
         if axis is SHARED:
             return (rows, width) if rows > 1 else (width,)
-        if axis is SEQUENCE:
-            return layout.total, rows * width
-        if axis is BATCH:
-            return layout.count, rows * width
-        steps = self._batch.counts[self._kernel.program.counted_axes.index(axis)]
-        return layout.count * steps, rows * width
+        return places[axis], rows * width
+
+    return [tuple([shape(value) for value in side] for side in part) for part in program.parts]
+
+
+def _check_sizes(buffers: Sequence[Any], shapes: Shapes) -> None:
+    if [buffer.shape for buffer in buffers] == shapes:
+        return
+    if len(buffers) != len(shapes):
+        raise DataError(f"Expected {len(shapes)} arrays, and got {len(buffers)}.")
+    for buffer, shape in zip(buffers, shapes, strict=True):
+        if math.prod(buffer.shape) != math.prod(shape):
+            raise DataError(f"Expected an array of shape {shape}, not {buffer.shape}.")
 
 
 def _check_rows(rows: ArrayLike, count: int) -> Any:

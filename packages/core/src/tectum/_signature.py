@@ -127,6 +127,8 @@ def read_extras(
 ) -> list[Array]:
     """Check the side inputs and the state, and return them in the order of the program."""
     declared, side = architecture.declared, side or {}
+    if state is None and not side and not declared.side_inputs:
+        return []
     if side.keys() != declared.side_inputs.keys():
         raise DataError(f"side= must hold {list(declared.side_inputs)}, and has {list(side)}.")
     wanted = [
