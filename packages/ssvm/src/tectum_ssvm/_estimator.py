@@ -1,5 +1,6 @@
 """What all structured estimators share: training, resuming and saving."""
 
+import contextlib
 import copy
 import math
 import os
@@ -152,7 +153,7 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         )
         trainer = self.trainer or default_trainer(problem)
         draft._posed = {
-            "data": draft._fingerprint(oracle, X, y),
+            "data": oracle.fingerprint(),
             "objective": problem.fingerprint(),
             "examples": oracle.examples,
         }
@@ -161,7 +162,8 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
                 "This run began with other data or another objective. Resume with those, or "
                 "train further with warm_start=True."
             )
-        if carries_on and not resume and not partial and draft._posed["data"] == self._posed["data"]:
+        # A search in Python may hang on more than its data, so its planes are not known to hold.
+        if carries_on and oracle.is_compiled and draft._posed["data"] == self._posed["data"]:
             problem.earlier = self.run_
 
         def adopt(run: Run) -> None:
@@ -181,9 +183,6 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         self._warn_if_unfinished()
         return self
 
-    def _fingerprint(self, oracle: Oracle, X: Any, y: Any) -> str:
-        return oracle.fingerprint()
-
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:
             return int(self.random_state)
@@ -192,7 +191,7 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _warn_if_unfinished(self) -> None:
         run = self.run_
         setting = {"epochs": "epochs", "time": "max_seconds"}.get(run.stopped)
-        for measure in "gap", "estimated_gap", "progress":
+        for measure in "gap", "estimated_gap", "change":
             if setting and (left := self._last(measure)) > self.tol:
                 warnings.warn(
                     f"{run.trainer} stopped after {run.epoch} epochs with its relative "
@@ -236,6 +235,11 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
         model = cls(**saved["settings"])
+        for name, registry in ("loss", tectum.losses), ("trainer", tectum.trainers):
+            if (spec := getattr(model, name)) and Spec.parse(spec).name not in registry:
+                # Its class may have been given to tectum.load. Predicting does not need it.
+                with contextlib.suppress(tectum.UnknownNameError):
+                    setattr(model, name, registry.build(spec))
         for name in cls._FACTS:
             setattr(model, name, saved["facts"][name])
         model._posed, model.run_ = saved["posed"], Run.restore(saved["run"])

@@ -10,6 +10,7 @@ import functools
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numba
@@ -37,8 +38,20 @@ class Labellings(NamedTuple):
     losses: Array
 
     def split(self) -> list[Array]:
-        bounds = self.offsets.tolist()
-        return [self.codes[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+        return [self.codes[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def take(self, places: Array) -> Labellings:
+        lengths = np.diff(self.offsets)[places]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        codes = _gather(self.codes, self.offsets[places], offsets)
+        return Labellings(codes, offsets, self.losses[places])
+
+    def followed_by(self, more: Labellings) -> Labellings:
+        return Labellings(
+            np.concatenate([self.codes, more.codes]),
+            np.concatenate([self.offsets, self.offsets[-1] + more.offsets[1:]]),
+            np.concatenate([self.losses, more.losses]),
+        )
 
 
 class Kernels(NamedTuple):
@@ -47,6 +60,7 @@ class Kernels(NamedTuple):
     search: Any
     search_data: Any
     difference: Any
+    leads: Any
     data: Any
     longest_code: int
     longest_difference: int
@@ -67,6 +81,10 @@ class Oracle:
     difference: Callable[..., int]
     """``difference(data, example, code, indices, values)`` writes ψ(y) = Ψ(truth) - Ψ(y) as pairs
     whose repeats add up, and returns their number. It is a numba function."""
+    leads: Callable[..., None] | None = None
+    """``leads(data, example, weights, codes, spans, out)`` writes w·ψ for each ``(start, stop)`` of
+    ``codes`` in ``spans``. This numba function is optional: it speeds up ``bcfw`` where the outputs
+    of an example share parts that need to be scored only once."""
     data: tuple[Any, ...]
     """Arrays and numbers. The kernels get them as a plain tuple."""
     examples: int
@@ -80,6 +98,10 @@ class Oracle:
     impute: Callable[[Array], Oracle] | None = None
     """For a latent model: the oracle whose truths have the best hidden values for some weights."""
 
+    @property
+    def is_compiled(self) -> bool:
+        return is_jitted(self.search)
+
     def decode(self, weights: Array, margin: float = 0.0, rows: Array | None = None) -> Labellings:
         """Search every example, or those in ``rows``, on all cores."""
         chosen = np.arange(self.examples) if rows is None else rows
@@ -90,7 +112,7 @@ class Oracle:
 
         count = len(chosen)
         # Python gains nothing from threads, and a user's code need not be safe under them.
-        parts = in_chunks(part, count) if is_jitted(self.search) else [part(0, count)]
+        parts = in_chunks(part, count) if self.is_compiled else [part(0, count)]
         codes, lengths, losses = map(np.concatenate, zip(*parts, strict=True))
         return Labellings(codes, np.concatenate([[0], np.cumsum(lengths)]), losses)
 
@@ -106,27 +128,35 @@ class Oracle:
     @functools.cached_property
     def _kernels(self) -> tuple[Kernels, Any]:
         search, search_data = self.search, tuple(self.data)
-        if not is_jitted(search):
+        if not self.is_compiled:
             _calling_back[id(self)] = self
             search, search_data = _call_back, (id(self),)
+        data = tuple(self.data)
         limits = int(self.longest_code), int(self.longest_difference), bool(self.slack)
-        kernels = Kernels(search, search_data, self.difference, tuple(self.data), *limits)
+        kernels = Kernels(search, search_data, self.difference, self.leads, data, *limits)
 
-        index, real, code = types.int64, types.float64, types.int32[::1]
-        searched, data = numba.typeof(search_data), numba.typeof(kernels.data)
-        searching = types.Tuple((index, real))(searched, index, real[::1], real, code)
-        differing = index(data, index, code, index[::1], real[::1])
-        _compile(search, searching)
-        _compile(self.difference, differing)
-        fields = types.FunctionType(searching), searched, types.FunctionType(differing), data
+        index, real = types.int64, types.float64
+        code, reals = types.int32[::1], real[::1]
+        searched, given = numba.typeof(search_data), numba.typeof(data)
+        fields = (
+            _pointer(search, types.Tuple((index, real))(searched, index, reals, real, code)),
+            searched,
+            _pointer(self.difference, index(given, index, code, index[::1], reals)),
+            _pointer(self.leads, types.none(given, index, reals, code, index[:, ::1], reals)),
+            given,
+        )
         return kernels, types.NamedTuple((*fields, index, index, types.boolean), Kernels)
 
 
-def _compile(function: Any, signature: Any) -> None:
+def _pointer(function: Any, signature: Any) -> Any:
+    """Compile a kernel, and return the type of a pointer to it."""
+    if function is None:
+        return types.none
     function.compile(signature.args)
-    returned = function.overloads[signature.args].signature.return_type
+    returned = types.unliteral(function.overloads[signature.args].signature.return_type)
     if returned != signature.return_type:
         raise TypeError(f"{function.__name__} must return {signature.return_type}, not {returned}.")
+    return types.FunctionType(signature)
 
 
 _calling_back: weakref.WeakValueDictionary[int, Oracle] = weakref.WeakValueDictionary()
@@ -162,6 +192,15 @@ def _search_rows(
         lengths[place], losses[place] = found
         used += lengths[place]
     return codes[:used], lengths, losses
+
+
+@kernel
+def _gather(codes: Array, starts: Array, offsets: Array) -> Array:
+    gathered = np.empty(offsets[-1], np.int32)
+    for place in range(len(starts)):
+        for entry in range(offsets[place + 1] - offsets[place]):
+            gathered[offsets[place] + entry] = codes[starts[place] + entry]
+    return gathered
 
 
 @kernel

@@ -46,20 +46,34 @@ def write_slope(
 
 
 @kernel
-def dot(weights: Array, indices: Array, values: Array, start: int, stop: int) -> float:
+def dot(weights: Array, indices: Array, values: Array, count: int) -> float:
     total = 0.0
     # Unsigned indices spare a test for counting from the end.
-    for entry in range(np.uint64(start), np.uint64(stop)):
+    for entry in range(np.uint64(count)):
         total += weights[np.uint64(indices[entry])] * values[entry]
     return total
 
 
 @kernel
-def add(
-    weights: Array, factor: float, indices: Array, values: Array, start: int, stop: int
-) -> None:
-    for entry in range(np.uint64(start), np.uint64(stop)):
+def add(weights: Array, factor: float, indices: Array, values: Array, count: int) -> None:
+    for entry in range(np.uint64(count)):
         weights[np.uint64(indices[entry])] += factor * values[entry]
+
+
+@kernel
+def collect(scratch: Array, indices: Array, values: Array, count: int) -> tuple[int, float]:
+    """Move what was added to a vector of zeros back into the pairs, now free of repeats.
+
+    It returns their new number, and their squared norm.
+    """
+    kept, norm = np.uint64(0), 0.0
+    for entry in range(np.uint64(count)):
+        index = indices[entry]
+        value, scratch[np.uint64(index)] = scratch[np.uint64(index)], 0.0
+        indices[kept], values[kept] = index, value
+        kept += np.uint64(value != 0)
+        norm += value * value
+    return np.int64(kept), norm
 
 
 @kernel
@@ -77,7 +91,7 @@ def _heights(
     for place in range(start, stop):
         code = found.codes[found.offsets[place] : found.offsets[place + 1]]
         count = write_slope(kernels, rows[place], code, found.losses[place], indices, values)
-        result[place - start] = found.losses[place] - dot(weights, indices, values, 0, count)
+        result[place - start] = found.losses[place] - dot(weights, indices, values, count)
     return result
 
 
@@ -90,7 +104,7 @@ def _add_slopes(
         if factors[place]:
             code = found.codes[found.offsets[place] : found.offsets[place + 1]]
             count = write_slope(kernels, rows[place], code, found.losses[place], indices, values)
-            add(to, factors[place], indices, values, 0, count)
+            add(to, factors[place], indices, values, count)
 
 
 @kernel

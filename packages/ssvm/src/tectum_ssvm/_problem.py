@@ -10,7 +10,6 @@ import tectum
 from tectum import Array, DataError, Dataset, Run, Scores, SpecError
 from tectum_ssvm._oracle import Labellings, Oracle
 from tectum_ssvm._planes import heights
-from tectum_ssvm._regulariser import Constraints as Constraints
 from tectum_ssvm._regulariser import Regulariser
 from tectum_ssvm._surrogates import Surrogate
 

@@ -51,19 +51,30 @@ class Regulariser:
         self.lower = _each("lower", given.lower, size)
         self.upper = _each("upper", given.upper, size)
 
-    def origin(self) -> Array:
-        """A new array of the weights that cost nothing."""
-        return np.zeros(self.size) if self.centre is None else self.centre.copy()
-
     def value(self, weights: Array) -> float:
         step = weights if self.centre is None else weights - self.centre
         return inner(step, step if self.matrix is None else self.matrix @ step) / 2
+
+    def clip(self, weights: Array) -> Array:
+        """Undo any rounding past the bounds."""
+        return np.clip(weights, self.lower, self.upper) if self.is_constrained else weights
+
+    def displaced(self, pull: Array) -> tuple[Array, float]:
+        """Where the penalty less pull·w is least, with no constraint, and its value there."""
+        step = self.solve(pull)
+        least = -inner(pull, step) / 2
+        if self.centre is None:
+            return step, least
+        return self.centre + step, least - inner(pull, self.centre)
 
     def allows(self, weights: Array) -> bool:
         if not self.is_constrained:
             return True
         (below, limits), (fixed, targets) = self.inequalities, self.equalities
-        excess = below @ weights - limits, abs(fixed @ weights - targets)
+        excess = (
+            (below @ weights - limits) / (1 + abs(below) @ abs(weights)),
+            abs(fixed @ weights - targets) / (1 + abs(fixed) @ abs(weights)),
+        )
         within = (self.lower <= weights) & (weights <= self.upper)
         return bool(within.all() and all((part <= _FEASIBLE).all() for part in excess))
 

@@ -30,11 +30,19 @@ class Surrogate(ABC):
     def second_derivative(self, z: Array) -> Array: ...
 
 
+class QuadraticSurrogate(Surrogate):
+    """The maximum of m z - width m² / 2 over 0 ≤ m ≤ steepest, whose dual is a QP."""
+
+    steepest: ClassVar[float] = 1.0
+    width: float
+
+
 @dataclass(frozen=True)
-class Hinge(Surrogate):
+class Hinge(QuadraticSurrogate):
     """max(0, z)."""
 
     smooth = False
+    width = 0.0
 
     def value(self, z: Array) -> Array:
         return np.maximum(z, 0.0)
@@ -47,10 +55,12 @@ class Hinge(Surrogate):
 
 
 @dataclass(frozen=True)
-class SquaredHinge(Surrogate):
+class SquaredHinge(QuadraticSurrogate):
     """max(0, z)²."""
 
     smooth = True
+    steepest = math.inf
+    width = 0.5
 
     def value(self, z: Array) -> Array:
         return np.maximum(z, 0.0) ** 2
@@ -63,7 +73,7 @@ class SquaredHinge(Surrogate):
 
 
 @dataclass(frozen=True)
-class SmoothedHinge(Surrogate):
+class SmoothedHinge(QuadraticSurrogate):
     """The hinge with its corner rounded: z² / (2 width) up to ``width``, then of slope 1."""
 
     width: float = 1.0

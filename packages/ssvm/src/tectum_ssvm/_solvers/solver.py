@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import tectum
-from tectum import Array, PluginError, Scores, SpecError
+from tectum import Array, DivergenceError, PluginError, Scores, SpecError
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._surrogates import Surrogate
 
@@ -19,8 +19,8 @@ class Solver(ABC):
     """A trainer for a ``StructuredProblem``."""
 
     solves: ClassVar[str] = "structured"
-    losses: ClassVar[tuple[type[Surrogate], ...] | None] = None
-    """The only losses that it takes. None stands for every convex one."""
+    losses: ClassVar[type[Surrogate]] = Surrogate
+    """The kind of loss that it takes, which must also be convex."""
     takes_constraints: ClassVar[bool] = False
     """Whether it takes constraints on the weights, and a regularisation matrix."""
 
@@ -46,7 +46,7 @@ class Solver(ABC):
         loss, regulariser = problem.loss, problem.regulariser
         if problem.oracle.impute:
             return "a latent variable"
-        if not (loss.convex if cls.losses is None else type(loss) in cls.losses):
+        if not (loss.convex and isinstance(loss, cls.losses)):
             return f"the loss {tectum.losses.name_of(type(loss))}"
         if regulariser.is_constrained and not cls.takes_constraints:
             return "constraints on the weights"
@@ -89,8 +89,20 @@ class Bounds:
     def __init__(self, problem: StructuredProblem, state: State) -> None:
         self._problem, self._state = problem, state
 
+    def toward_best(self, weights: Array, share: float) -> Array:
+        """A point between the best weights and these, of which it holds the given share.
+
+        The weights of a dual solver jump about the optimum, so this point tends to be far better.
+        """
+        point = weights - self._problem.parameters
+        point *= share
+        point += self._problem.parameters
+        return self._problem.regulariser.clip(point)
+
     def offer(self, weights: Array, objective: float) -> None:
         problem = self._problem
+        if not math.isfinite(objective):
+            raise DivergenceError("The objective is not finite. Scale the features, or lower C.")
         # A search that can miss flatters some weights, so its objectives cannot be compared.
         is_worse = problem.oracle.exact and objective >= self._state.get("objective", math.inf)
         if not is_worse and problem.regulariser.allows(weights):
