@@ -7,6 +7,7 @@ import pytest
 import tectum
 from tectum import ops
 from tectum_eqprop import (
+    Agreement,
     Energy,
     EnergyNetwork,
     EnergyProblem,
@@ -199,3 +200,9 @@ def test_weights_that_stop_moving_at_chance_say_so():
 def test_mistakes_with_energy_networks_are_named(mistake, message):
     with pytest.raises(tectum.TectumError, match=message):
         mistake()
+
+
+def test_agreement_is_defined_where_the_true_gradient_is_zero():
+    agreement = Agreement({"W": np.zeros(2), "b": np.ones(2)}, {"W": np.zeros(2), "b": np.zeros(2)})
+    assert (agreement.error("W"), agreement.error("b")) == (0, np.inf)
+    assert np.isnan(agreement.cosine())

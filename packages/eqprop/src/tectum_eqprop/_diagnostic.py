@@ -17,14 +17,20 @@ class Agreement(NamedTuple):
     backprop: dict[str, Array]
 
     def error(self, *names: str) -> float:
-        """The norm of the difference over that of backprop's, for these parameters or all."""
+        """The norm of the difference over that of backprop's, for these parameters or all.
+
+        Where backprop's gradient is zero, it is 0 if the estimate is zero too, and else infinite.
+        """
         estimate, backprop = self._vectors(names)
-        return float(np.linalg.norm(estimate - backprop) / np.linalg.norm(backprop))
+        difference, size = np.linalg.norm(estimate - backprop), np.linalg.norm(backprop)
+        with np.errstate(divide="ignore"):
+            return float(difference / size) if difference else 0.0
 
     def cosine(self, *names: str) -> float:
-        """Of the angle between the two, for these parameters or all."""
+        """Of the angle between the two, for these parameters or all. NaN if either is zero."""
         estimate, backprop = self._vectors(names)
-        return float(estimate @ backprop / np.linalg.norm(estimate) / np.linalg.norm(backprop))
+        with np.errstate(invalid="ignore"):
+            return float(estimate @ backprop / np.linalg.norm(estimate) / np.linalg.norm(backprop))
 
     def _vectors(self, names: tuple[str, ...]) -> list[Array]:
         return [np.concatenate([side[n] for n in names or side], axis=None) for side in self]
