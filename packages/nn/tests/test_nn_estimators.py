@@ -107,7 +107,7 @@ def test_scaling_comes_from_the_training_examples_alone():
     model.fit(ROWS, ROWS[:, 0] ** 2)
     kept, _ = tectum.split_rows(40, 0.25, 5)
     np.testing.assert_allclose(model.inputs_.scaling, [ROWS[kept].mean(0), ROWS[kept].std(0)])
-    np.testing.assert_allclose(model.target_scaling_.mean, np.mean(ROWS[kept, 0] ** 2))
+    np.testing.assert_allclose(model.target_scaling_.offset, np.mean(ROWS[kept, 0] ** 2))
     facts = model.describe()
     assert (facts["training_examples"], facts["validation_examples"]) == (30, 10)
 
@@ -290,7 +290,7 @@ def test_model_scores_a_data_set_beside_a_guess_from_its_training_data():
         ({"layers": ["last"]}, RAGGED, [one[:, 0] > 0 for one in RAGGED], "no layer may pool"),
         ({"per_step": True}, ROWS, SIGNS, "only have steps if the inputs are sequences"),
         ({"side": {"time": 3}}, ROWS, SIGNS, "Give 0 to 2"),
-        ({"validation_fraction": 1}, ROWS, SIGNS, "below 1 for validation_fraction"),
+        ({"validation_fraction": 1}, ROWS, SIGNS, "validation_fraction must .* below 1"),
     ],
 )
 def test_bad_fit_names_the_cause_and_fits_nothing(settings, X, y, message):

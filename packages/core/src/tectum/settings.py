@@ -68,7 +68,8 @@ class Checked:
     """
 
     def __post_init__(self) -> None:
-        for name, rule in _field_rules(type(self)).items():
+        kind: type = type(self)
+        for name, rule in _field_rules(kind).items():
             self.require(rule.accepts(getattr(self, name)), name, rule.wording)
 
     def require(self, holds: object, name: str, wording: str) -> None:

@@ -7,7 +7,8 @@ from tectum_eqprop._diagnostic import Agreement, compare_with_backprop
 from tectum_eqprop._dynamics import Relaxation
 from tectum_eqprop._energy import Energy, Parameters
 from tectum_eqprop._hopfield import Hopfield
-from tectum_eqprop._network import EnergyNetwork, Phase
+from tectum_eqprop._network import EnergyNetwork
+from tectum_eqprop._phases import Phase
 from tectum_eqprop._plots import plot_curves, plot_settling
 from tectum_eqprop._problem import EnergyProblem
 from tectum_eqprop._resistive import Resistive

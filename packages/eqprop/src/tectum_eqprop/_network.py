@@ -1,11 +1,10 @@
 """``EnergyNetwork``: an energy, its weights and a backend."""
 
-import math
 import os
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,28 +16,15 @@ from tectum.settings import (
     check,
     require,
 )
-from tectum_eqprop._dynamics import Beta, Dynamics, EstimatorName, Nudge, Relaxation
+from tectum_eqprop._dynamics import Beta, Dynamics, EstimatorName, Relaxation
 from tectum_eqprop._energy import Layers
 from tectum_eqprop._equations import Equations
+from tectum_eqprop._phases import Phase, estimate_gradient, run_phase
+from tectum_eqprop._saving import design, probe
+from tectum_eqprop._weights import WeightStore
 
 _CHUNK = 512
 """Examples that relax at once outside training, which bounds the memory."""
-
-
-class Phase(NamedTuple):
-    """Where a relaxation ended. Each array has an entry or a row for each example."""
-
-    layers: tuple[Array, ...]
-    """The layers that relax, from the first hidden one up."""
-    output: Array
-    """As the loss reads it: probabilities under ``cross_entropy``."""
-    energy: Array
-    """Without the nudge."""
-    residual: Array
-    """The furthest that one more step would move a unit, for a step size of 1."""
-    cost: Array | None = None
-    error: Array | None = None
-    """1 where the largest output is not the target's. Like the cost, it needs a target."""
 
 
 class EnergyNetwork:
@@ -73,34 +59,18 @@ class EnergyNetwork:
         self.dtype = np.dtype(dtype)
         self.backend = backend
         declared = self.equations.declare()
-        self._shapes = {name: wanted.shape for name, wanted in declared.items()}
         self.layer_of = {name: wanted.layer for name, wanted in declared.items()}
         """The layer, counted from 1, whose learning rate each parameter takes."""
-        self._parameters = np.empty(sum(map(math.prod, self._shapes.values())), self.dtype)
-        rng, views = np.random.default_rng(seed), self.named_parameters
-        for name, (shape, init, _) in declared.items():
-            views[name][...] = init(rng, shape) if callable(init) else init
+        self._store = WeightStore(declared, self.dtype, seed)
         if weights is not None:
-            self._assign(weights)
-        projected = self.compile(self._project, backend="numpy")(tuple(views.values()))
-        self._parameters[...] = np.concatenate(projected, axis=None)
-
-    def _assign(self, weights: Mapping[str, Any] | Sequence[Any]) -> None:
-        if not isinstance(weights, Mapping):
-            matrices = [name for name, shape in self._shapes.items() if len(shape) == 2]
-            if len(weights) != len(matrices):
-                raise DataError(f"weights must list {', '.join(matrices)}, or name its arrays.")
-            weights = dict(zip(matrices, weights, strict=True))
-        for name, array in weights.items():
-            if np.shape(array) != self._shapes.get(name) or not np.isfinite(array).all():
-                raise DataError(
-                    f"Cannot set {name} to an array of shape {np.shape(array)}. Weights must be "
-                    f"finite, and their shapes are {self._shapes}."
-                )
-            self.named_parameters[name][...] = array
+            self._store.assign(weights)
+        projected = self.compile(self._project, backend="numpy")(
+            tuple(self.named_parameters.values())
+        )
+        self._store.flat[...] = np.concatenate(projected, axis=None)
 
     def _project(self, weights: Layers) -> Layers:
-        return tuple(map(self.equations.energy.project, self._shapes, weights))
+        return tuple(map(self.equations.energy.project, self._store.shapes, weights))
 
     @property
     def backend(self) -> Backend:
@@ -114,14 +84,12 @@ class EnergyNetwork:
     @property
     def parameters(self) -> Array:
         """Every parameter, in one writable array."""
-        return self._parameters
+        return self._store.flat
 
     @property
     def named_parameters(self) -> dict[str, Array]:
         """Views of ``parameters``: ``W1``, ``b1``, ``W2`` and so on."""
-        ends = np.cumsum([math.prod(shape) for shape in self._shapes.values()])
-        pieces = zip(self._shapes.items(), np.split(self._parameters, ends[:-1]), strict=True)
-        return {name: piece.reshape(shape) for (name, shape), piece in pieces}
+        return self._store.views()
 
     def __call__(self, x: Any) -> Array:
         """The output after a free phase from zero, so it depends on nothing that came before."""
@@ -172,7 +140,7 @@ class EnergyNetwork:
         if steps is not None:
             relaxation = replace(relaxation, steps=steps, nudged_steps=steps)
         weights, controls = self.upload(*self.named_parameters.values()), relaxation.controls()
-        relax, host = self._cached(_relax), self.backend.to_numpy
+        relax, host = self._cached(run_phase), self.backend.to_numpy
         for first in range(0, len(x), _CHUNK):
             rows = slice(first, first + _CHUNK)
             some = (tuple(array[rows] for array in group) for group in (start, targets))
@@ -198,7 +166,9 @@ class EnergyNetwork:
         check(EstimatorName, estimator=estimator)
         x = self.read_inputs(x)
         state, target = self._read_state(free, len(x)), self.equations.encode(target, len(x))
-        return self.gradient(_estimate, x, state, target, beta, 1 / len(x), fixed=(estimator,))
+        return self.gradient(
+            estimate_gradient, x, state, target, beta, 1 / len(x), fixed=(estimator,)
+        )
 
     def gradient(
         self,
@@ -210,7 +180,7 @@ class EnergyNetwork:
         """Run ``function(dynamics, *fixed, *args)``, which gives a value for each parameter."""
         weights = tuple(self.named_parameters.values())
         results = self._cached(function, *fixed)(weights, self.relaxation.controls(), x, *args)
-        pairs = zip(self._shapes.items(), map(self.backend.to_numpy, results), strict=True)
+        pairs = zip(self._store.shapes.items(), map(self.backend.to_numpy, results), strict=True)
         return {name: array.reshape(shape) for (name, shape), array in pairs}
 
     def read_inputs(self, x: Any) -> Array:
@@ -240,7 +210,7 @@ class EnergyNetwork:
         return tectum.compile(function, backend, dtype=self.dtype, matrices=["weights"])
 
     def dynamics(self, weights: Layers, controls: Layers, x: Value) -> Dynamics:
-        named = dict(zip(self._shapes, weights, strict=True))
+        named = dict(zip(self._store.shapes, weights, strict=True))
         return Dynamics(self.equations, self.relaxation.form, named, controls, x)
 
     def _cached(self, function: Callable[..., Any], *fixed: Hashable) -> tectum.Compiled:
@@ -258,69 +228,31 @@ class EnergyNetwork:
 
     def export(self) -> dict[str, Any]:
         return {
-            "design": self._design(),
+            "design": design(self.equations, self.dtype),
             "relaxation": asdict(self.relaxation),
             "parameters": self.named_parameters,
-            "probe": self._probe(),
+            "probe": probe(self.equations, self.named_parameters),
         }
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
         network = cls(**saved["design"], relaxation=Relaxation(**saved["relaxation"]))
-        if network._shapes == {name: array.shape for name, array in saved["parameters"].items()}:
-            network._assign(saved["parameters"])
-            if np.allclose(network._probe(), saved["probe"], 1e-7, 1e-9, equal_nan=True):
+        if network._store.shapes == {
+            name: array.shape for name, array in saved["parameters"].items()
+        }:
+            network._store.assign(saved["parameters"])
+            found = probe(network.equations, network.named_parameters)
+            if np.allclose(found, saved["probe"], 1e-7, 1e-9, equal_nan=True):
                 return network
         raise ModelFileError(
             f"The equations of {saved['design']['energy']} have changed since this model was "
             "saved, or the file is damaged. Use the version that saved it."
         )
 
-    def _probe(self) -> Array:
-        """The energy of a fixed state, by which a file notices equations that were edited."""
-
-        def energy(weights: Layers, x: Value, state: Layers) -> Value:
-            own = self.equations.energy
-            s = own.clamp(x), *(own.confine(k, layer) for k, layer in enumerate(state, 1))
-            return self.equations.value(dict(zip(self._shapes, weights, strict=True)), s)
-
-        widths = self.inputs, *self.equations.free_widths
-        x, *state = (2 * np.sin(np.arange(2 * width)).reshape(2, width) for width in widths)
-        compiled = tectum.compile(energy, "numpy", dtype="float64", matrices=["weights"])
-        return compiled(tuple(self.named_parameters.values()), x, tuple(state))
-
-    def _design(self) -> dict[str, Any]:
-        return {
-            "inputs": self.inputs,
-            "energy": str(tectum.models.spec_of(self.equations.energy)),
-            "outputs": self.outputs,
-            "loss": str(tectum.losses.spec_of(self.equations.loss)),
-            "readout": self.equations.readout,
-            "dtype": self.dtype.name,
-        }
-
     def describe(self) -> dict[str, Any]:
         """Facts for ``tectum show``."""
-        size = {"parameters": self._parameters.size, "backend": self.backend.name}
-        return self._design() | asdict(self.relaxation) | size
+        size = {"parameters": self._store.flat.size, "backend": self.backend.name}
+        return design(self.equations, self.dtype) | asdict(self.relaxation) | size
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": {}}
-
-
-def _relax(dynamics: Dynamics, start: Layers, targets: Layers, betas: Layers) -> tuple[Any, ...]:
-    """``targets`` and ``betas`` each hold one value, or none."""
-    nudge = Nudge(targets[0], betas[0]) if betas else None
-    s = dynamics.relax(dynamics.start(start), nudge)
-    equations, weights = dynamics.equations, dynamics.weights
-    measures = [equations.value(weights, s), dynamics.residual(s, nudge)]
-    for target in targets:
-        measures += equations.cost(weights, s, target), equations.error(weights, s, target)
-    return s[1:], equations.decoded(weights, s), tectum.ops.concat(*measures)
-
-
-def _estimate(
-    dynamics: Dynamics, estimator: str, free: Layers, target: Value, beta: Value, share: Value
-) -> Layers:
-    contrast = dynamics.contrast(dynamics.start(free), target, beta, estimator)
-    return tuple(dynamics.estimate(contrast, lambda _: share).values())

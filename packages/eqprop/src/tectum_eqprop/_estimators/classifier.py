@@ -1,13 +1,12 @@
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils.multiclass import check_classification_targets
 
 from tectum import Array, DataError, Scores
 from tectum_eqprop._estimators.base import EqPropEstimator
+from tectum_nn import as_probabilities, find_classes
 
 
 class EqPropClassifier(ClassifierMixin, EqPropEstimator):  # type: ignore[misc]
@@ -53,13 +52,12 @@ class EqPropClassifier(ClassifierMixin, EqPropEstimator):  # type: ignore[misc]
     """
 
     _TASK = "classification"
+    _FACTS = (*EqPropEstimator._FACTS, "classes_")
+
+    classes_: Array
 
     def _learn_targets(self, y: Array, train: Array) -> int:
-        check_classification_targets(y)
-        self.classes_: Array = np.unique(y)
-        if len(self.classes_) == 1:
-            raise DataError(f"A classifier needs two classes or more, and y has one class: {y[0]}.")
-        self.guess_ = self.classes_[[np.bincount(self._encode(y[train])).argmax()]]
+        self.classes_, self.guess_ = find_classes(y, y[train])
         return len(self.classes_)
 
     def _encode(self, y: Array) -> Array:
@@ -76,17 +74,4 @@ class EqPropClassifier(ClassifierMixin, EqPropEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of ``classes_``: a softmax, or else the outputs normalised."""
-        shares = np.maximum(self._outputs(X), 1e-30, dtype=float)
-        return shares / shares.sum(axis=1, keepdims=True)
-
-    def export(self) -> dict[str, Any]:
-        saved = super().export()
-        guess = self._encode(self.guess_)
-        return saved | {"classes": self.classes_, "kind": self.classes_.dtype.str, "guess": guess}
-
-    @classmethod
-    def restore(cls, saved: Mapping[str, Any]) -> Self:
-        model = super().restore(saved)
-        model.classes_ = np.array(saved["classes"], saved["kind"])
-        model.guess_ = model.classes_[saved["guess"]]
-        return model
+        return as_probabilities(self._outputs(X))

@@ -1,5 +1,4 @@
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -10,7 +9,7 @@ from tectum.settings import (
     require,
 )
 from tectum_eqprop._estimators.base import EqPropEstimator
-from tectum_eqprop._estimators.scaling import Range
+from tectum_nn import Scaling
 
 
 class EqPropRegressor(RegressorMixin, MultiOutputMixin, EqPropEstimator):  # type: ignore[misc]
@@ -21,12 +20,13 @@ class EqPropRegressor(RegressorMixin, MultiOutputMixin, EqPropEstimator):  # typ
     """
 
     _TASK = "regression"
+    _FACTS = (*EqPropEstimator._FACTS, "target_scaling_")
 
     def _learn_targets(self, y: Array, train: Array) -> int:
         is_numeric = tectum.losses.build(self.loss).target_width(2) == 2
         require(is_numeric, "loss", self.loss, "a loss for numbers, such as squared")
         self.guess_ = y[train].mean(axis=0, keepdims=True)
-        self.target_scaling_ = Range.of(y[train]) if self.scale else Range.unit()
+        self.target_scaling_ = Scaling.onto_unit(y[train]) if self.scale else Scaling.none()
         return self.guess_.size
 
     def _columns(self, y: Array) -> Array:
@@ -44,12 +44,3 @@ class EqPropRegressor(RegressorMixin, MultiOutputMixin, EqPropEstimator):  # typ
         """Predictions, shaped as ``y`` was."""
         outputs = self._outputs(X)
         return self.target_scaling_.undo(outputs).reshape(-1, *self.guess_.shape[1:])
-
-    def export(self) -> dict[str, Any]:
-        return super().export() | {"guess": self.guess_, "targets": self.target_scaling_._asdict()}
-
-    @classmethod
-    def restore(cls, saved: Mapping[str, Any]) -> Self:
-        model = super().restore(saved)
-        model.guess_, model.target_scaling_ = saved["guess"], Range(**saved["targets"])
-        return model

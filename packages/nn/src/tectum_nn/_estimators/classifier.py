@@ -1,15 +1,14 @@
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 import tectum
 from tectum import Array, DataError, HostLoss, Scores
 from tectum_nn._estimators.base import NetworkEstimator
+from tectum_nn._estimators.classes import as_probabilities, find_classes
 from tectum_nn._estimators.labelled import Labelled
 from tectum_nn._table import Table, example_shape
 
@@ -72,6 +71,9 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
 
     _DEFAULT_LOSS = "cross_entropy"
     _DEFAULT_WEIGHT_DECAY = 0.1
+    _FACTS = (*NetworkEstimator._FACTS, "classes_")
+
+    classes_: Array
 
     def _check_targets(self, y: Table) -> Table:
         if y.width != 1:
@@ -91,15 +93,11 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
         return y
 
     def _learn_targets(self, y: Any, data: Labelled, train: Labelled, loss: Any) -> int:
-        labels = data.y.values[:, 0]
         if not self.per_step_ and example_shape(y):
             column_or_1d(data.y.values, warn=True)
-        check_classification_targets(labels)
-        self.classes_: Array = np.unique(labels)
-        if len(self.classes_) < 2:
-            raise DataError(f"y has one class, {labels[0]}, and a classifier needs two or more.")
-        counts = np.bincount(self._indices(train.y), train.weights_of(train.y))
-        self.guess_ = self.classes_[[counts.argmax()]]
+        self.classes_, self.guess_ = find_classes(
+            data.y.values[:, 0], train.y.values[:, 0], train.weights_of(train.y)
+        )
         return len(self.classes_)
 
     def _indices(self, y: Table) -> Array:
@@ -138,8 +136,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
         Under a loss other than ``cross_entropy``, the outputs are clipped at 0 and normalised.
         """
         outputs = self._outputs(self._read_inputs(X))
-        shares = np.maximum(outputs.values, np.finfo(outputs.values.dtype).tiny, dtype=float)
-        return outputs.holding(shares / shares.sum(axis=1, keepdims=True)).present(columns=True)
+        return outputs.holding(as_probabilities(outputs.values)).present(columns=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy over all examples, or all steps."""
@@ -148,15 +145,3 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"classes": len(self.classes_)}
-
-    def export(self) -> dict[str, Any]:
-        saved = super().export()
-        labels = {"classes": self.classes_, "guess": self.guess_, "dtype": self.classes_.dtype.str}
-        return saved | {"labels": labels}
-
-    @classmethod
-    def restore(cls, saved: Mapping[str, Any]) -> Self:
-        model, labels = super().restore(saved), saved["labels"]
-        model.classes_ = np.array(labels["classes"], labels["dtype"])
-        model.guess_ = np.array(labels["guess"], labels["dtype"])
-        return model

@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
 
     @property
     def width(self) -> int:
-        return len(self.scaling.mean)
+        return len(self.scaling.offset)
 
     def standardised(self, x: Table, weights: Array | None) -> Self:
         return self._replace(scaling=Scaling.standard(self._own_columns(x), weights))

@@ -1,14 +1,12 @@
 """An estimator's data as the user gave them: how targets go with inputs, and the split."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tectum import Array, DataError, Sequences, split_rows
+from tectum import Array, DataError, Sequences
 from tectum_nn._table import Table, as_list, example_shape
-
-VALIDATION_FRACTION = 0.1
-LEAST_EXAMPLES_TO_VALIDATE = 50
 
 
 class Labelled(NamedTuple):
@@ -30,16 +28,14 @@ class Labelled(NamedTuple):
         return np.repeat(weights, table.lengths) if self.weights.layout is None else weights
 
     def split(
-        self, fraction: float | None, seed: int, *, by_class: bool
+        self, choose: Callable[..., tuple[Array, Array]], seed: int, *, by_class: bool
     ) -> tuple[Self, Self | None]:
         """The training and validation examples. Those without any weight are in neither."""
         usable = np.arange(len(self.x))
         if self.weights is not None:
             usable = usable[self.weights.sums() > 0]
-        if fraction is None:
-            fraction = VALIDATION_FRACTION if len(usable) >= LEAST_EXAMPLES_TO_VALIDATE else 0
         classes = self.y.values[usable, 0] if by_class and self.y.layout is None else None
-        kept, held = split_rows(len(usable), fraction, seed, classes)
+        kept, held = choose(len(usable), seed, classes)
         return self.take(usable[kept]), self.take(usable[held]) if len(held) else None
 
 

@@ -1,5 +1,4 @@
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -28,7 +27,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, NetworkEstimator):  # t
 
     _DEFAULT_LOSS = "squared"
     _DEFAULT_WEIGHT_DECAY = 0
-    _FACTS = (*NetworkEstimator._FACTS, "guess_", "has_target_columns_")
+    _FACTS = (*NetworkEstimator._FACTS, "has_target_columns_", "target_scaling_")
 
     def _check_targets(self, y: Table) -> Table:
         return y.numbers("y", np.float64)
@@ -41,7 +40,7 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, NetworkEstimator):  # t
         standard = Scaling.standard(train.y.values, train.weights_of(train.y))
         is_scaled = self.scale and not hasattr(loss, "valid_targets")
         self.target_scaling_ = standard if is_scaled else Scaling.none(data.y.width)
-        self.guess_ = standard.mean
+        self.guess_ = standard.offset
         return data.y.width
 
     def _require_known_width(self, y: Table) -> None:
@@ -76,19 +75,10 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, NetworkEstimator):  # t
         log_weights, rest = np.hsplit(outputs, [loss.components])
         means, log_deviations = rest.reshape(len(rest), 2, loss.components, -1).swapaxes(0, 1)
         scaling = self.target_scaling_
-        return np.exp(log_weights), scaling.undo(means), np.exp(log_deviations) * scaling.deviation
+        return np.exp(log_weights), scaling.undo(means), np.exp(log_deviations) * scaling.spread
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² over all examples, or all steps."""
         data = self._read_labelled(self._read_inputs(X), y, sample_weight)
         predicted = self._predictions(data.x).values
         return float(r2_score(data.y.values, predicted, sample_weight=data.weights_of(data.y)))
-
-    def export(self) -> dict[str, Any]:
-        return super().export() | {"target_scaling": self.target_scaling_._asdict()}
-
-    @classmethod
-    def restore(cls, saved: Mapping[str, Any]) -> Self:
-        model = super().restore(saved)
-        model.target_scaling_ = Scaling(**saved["target_scaling"])
-        return model

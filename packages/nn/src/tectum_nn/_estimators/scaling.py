@@ -9,8 +9,10 @@ from tectum import Array
 
 
 class Scaling(NamedTuple):
-    mean: Array
-    deviation: Array
+    """``(values - offset) / spread``, with an entry for each column or one for all."""
+
+    offset: Array
+    spread: Array
 
     @classmethod
     def standard(cls, values: Array, weights: Array | None) -> Self:
@@ -19,14 +21,20 @@ class Scaling(NamedTuple):
         return cls(scaler.mean_, scaler.scale_)
 
     @classmethod
-    def none(cls, width: int) -> Self:
+    def onto_unit(cls, values: Array, axis: int | None = 0) -> Self:
+        """Onto [0, 1]: each column, or with ``axis=None`` all together. Nothing is clipped."""
+        low, high = (np.array(end, float, ndmin=1) for end in (values.min(axis), values.max(axis)))
+        return cls(low, np.where(high > low, high - low, 1))
+
+    @classmethod
+    def none(cls, width: int = 1) -> Self:
         return cls(np.zeros(width), np.ones(width))
 
     def apply(self, values: Array, dtype: Any) -> Array:
         # The difference is taken in float64, or a large offset would swallow the digits.
         with np.errstate(over="ignore"):
-            scaled = np.subtract(values, self.mean, out=np.empty(values.shape, dtype))
-            return np.divide(scaled, self.deviation, out=scaled)
+            scaled = np.subtract(values, self.offset, out=np.empty(values.shape, dtype))
+            return np.divide(scaled, self.spread, out=scaled)
 
     def undo(self, scaled: Array) -> Array:
-        return scaled * self.deviation + self.mean
+        return scaled * self.spread + self.offset
