@@ -109,6 +109,21 @@ def test_latent_subclasses_separate_what_no_hyperplane_can():
     assert sorted(model.predict_subclass([[2, 2], [-2, -2]])) == [0, 1]
 
 
+def test_scaling_gives_the_model_of_standardised_features():
+    X, y = load_iris(return_X_y=True)
+    standard = (X - X.mean(0)) / X.std(0)
+    scaled, plain = MulticlassSVM(scale=True, tol=1e-8), MulticlassSVM(tol=1e-8)
+    expected = plain.fit(standard, y).decision_function(standard)
+    np.testing.assert_allclose(scaled.fit(X, y).decision_function(X), expected, atol=1e-2)
+
+
+def test_multilabel_misses_the_labels_that_only_the_test_data_have():
+    X, y = label_sets()
+    model = MultiLabelSVM().fit(X, y)
+    wider = np.column_stack([model.predict(X), np.arange(40) < 10])
+    assert model.evaluate(Dataset(X, wider))["accuracy"] == 0.75
+
+
 def test_partial_fit_makes_room_for_announced_classes():
     model = MulticlassSVM(10).partial_fit([[1, 0]], ["b"], classes=["a", "b", "c"])
     assert model.classes_.tolist() == ["a", "b", "c"]
@@ -120,9 +135,9 @@ def test_partial_fit_makes_room_for_announced_classes():
 def test_tabular_structures_keep_the_scikit_learn_contract(kind):
     inexact = "Equal objectives give weights that are equal within the gap, not to 1e-7."
     names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    check_estimator(
-        kind(epochs=30), expected_failed_checks=dict.fromkeys(names, inexact), on_skip=None
-    )
+    is_latent = kind is LatentMulticlassSVM
+    model = kind(trainer="cccp(inner_epochs=10)", epochs=3) if is_latent else kind(epochs=15)
+    check_estimator(model, expected_failed_checks=dict.fromkeys(names, inexact), on_skip=None)
 
 
 def test_a_sample_weight_counts_as_repeating_the_row():
@@ -137,7 +152,9 @@ def test_a_sample_weight_counts_as_repeating_the_row():
 def test_tabular_structures_survive_a_file_with_their_column_names(kind, tmp_path):
     X, y = label_sets()
     X = pd.DataFrame(X, columns=list("abcdefgh"))
-    model = kind().fit(X, y if kind is MultiLabelSVM else np.array(["no", "yes"])[y[:, 0]])
+    model = kind(scale=True).fit(
+        X, y if kind is MultiLabelSVM else np.array(["no", "yes"])[y[:, 0]]
+    )
     model.save(tmp_path / "model.safetensors")
     loaded = tectum.load(tmp_path / "model.safetensors")
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
@@ -170,6 +187,7 @@ def test_tabular_structures_say_what_is_wrong():
 def test_tabular_structures_train_from_the_command_line(model, target, tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
     table["p"], table["q"] = (table.a > 0).astype(int), (table.b > 0).astype(int)
+    table["a"] = 1e6 + 1e4 * table.a  # the command line scales it
     table.to_csv(tmp_path / "data.csv", index=False)
     command = [sys.executable, "-m", "tectum", "train", "data.csv", "--json", "--model", model]
     command += ["--target", target, "--out", "model.safetensors"]

@@ -1,5 +1,6 @@
 """What the built-in structures share: named blocks of weights, and labels of any type."""
 
+import itertools
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -159,8 +160,7 @@ def join_labels(y: Any, offsets: Array, item: str) -> Array:
 
 
 def split(values: Array, offsets: Array) -> list[Array]:
-    bounds = offsets.tolist()
-    return [values[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+    return [values[start:stop] for start, stop in itertools.pairwise(offsets.tolist())]
 
 
 def spread(sample_weight: Any, offsets: Array) -> Array | None:

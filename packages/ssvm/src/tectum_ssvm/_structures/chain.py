@@ -1,14 +1,14 @@
 """Sequence labelling."""
 
 from collections.abc import Iterator, Mapping
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from tectum import Array, DataError, SpecError
+from tectum import Array, DataError
+from tectum.settings import Size, check
 from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._structures import viterbi
 from tectum_ssvm._structures.base import BuiltIn, Layout, spread
@@ -131,8 +131,7 @@ class ChainSVM(BuiltIn):
 
         A sequence with fewer than ``k`` allowed labellings gives them all.
         """
-        if not isinstance(k, Integral) or k < 1:
-            raise SpecError(f"k must be a whole number of at least 1, not {k!r}.")
+        check(Size, k=k)
         found = []
         for unary, transitions in self._potentials(self._chains(_packed(X, lengths))):
             possible = len(self.classes_) ** min(len(unary), 64)
@@ -174,7 +173,7 @@ class ChainSVM(BuiltIn):
         return np.concatenate([viterbi.max_marginals(*pair) for pair in self._potentials(chains)])
 
     def _potentials(self, chains: Chains) -> Iterator[tuple[Array, Array]]:
-        oracle, weights = self._pose(chains), np.require(self.weights_, requirements="CW")
+        oracle, weights = self._pose(chains), np.require(self.weights_, requirements=["C", "W"])
         return (potentials(oracle.data, example, weights) for example in range(oracle.examples))
 
     def _decode(self, chains: Chains) -> Array:

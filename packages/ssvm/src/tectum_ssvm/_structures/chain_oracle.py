@@ -93,7 +93,7 @@ def _difference(data: Any, example: int, path: Array, indices: Array, values: Ar
 
 @kernel
 def _leads(data: Any, example: int, weights: Array, codes: Array, spans: Array, out: Array) -> None:
-    """Cached paths make much the same few mistakes, so each is scored once, when it is first met."""
+    """Cached paths make much the same few mistakes, so each is scored only when first met."""
     rows, chain = Rows(*data[:4]), Chain(*data[4:])
     starts, features, values, intercept = rows
     start, labels = chain.offsets[example], len(chain.costs)

@@ -23,7 +23,7 @@ def try_all(unary: Array, edges: Array, pairwise: Array) -> Array:
                     total += pairwise[e, labels[edges[e, 0]], labels[edges[e, 1]]]
             totals[node + 1] = total
         if totals[nodes] > best_score:
-            best, best_score = labels.copy(), totals[nodes]
+            best, best_score = labels.copy(), float(totals[nodes])
         changed = nodes - 1
         while changed >= 0 and labels[changed] == size - 1:
             labels[changed] = 0

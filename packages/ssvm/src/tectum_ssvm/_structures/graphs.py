@@ -68,13 +68,14 @@ def read_graphs(X: Any) -> Graphs:
     offsets = offsets_of(list(map(len, edges)))
     features = sparse.csr_array((offsets[-1], 0))
     if any(graph.edge_features is not None for graph in graphs):
-        matrices = [[] if graph.edge_features is None else graph.edge_features for graph in graphs]
+        matrices: list[Any] = [
+            [] if graph.edge_features is None else graph.edge_features for graph in graphs
+        ]
         features, found = stack(matrices, "X[{}].edge_features")
         if (found != offsets).any():
             i = int((found != offsets).argmax()) - 1
-            raise DataError(
-                f"X[{i}] has {len(edges[i])} edges, and edge_features for {found[i + 1] - found[i]}."
-            )
+            rows = found[i + 1] - found[i]
+            raise DataError(f"X[{i}] has {len(edges[i])} edges, and edge_features for {rows}.")
     return Graphs(
         nodes, node_offsets, np.ascontiguousarray(np.concatenate(edges)), features, offsets
     )

@@ -1,13 +1,13 @@
 """A label for each cell of a grid."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
-from tectum import Array, DataError, SpecError
+from tectum import Array, DataError
+from tectum.settings import Size, check, one_of, require
 from tectum_ssvm._structures.base import join_labels
 from tectum_ssvm._structures.graph import GraphSVM
 from tectum_ssvm._structures.graphs import Graph, Graphs, read_graphs
@@ -99,13 +99,10 @@ class GridSVM(GraphSVM):
         return [flat.reshape(np.shape(grid)[:2]) for flat, grid in zip(labels, X, strict=True)]
 
     def _read(self, X: Any, *, reset: bool) -> Graphs:
-        if not isinstance(self.window, Integral) or self.window < 1 or self.window % 2 == 0:
-            raise SpecError(f"window must be an odd number of cells, not {self.window!r}.")
-        if self.neighbours not in (4, 8):
-            raise SpecError(f"neighbours is 4 or 8, not {self.neighbours!r}.")
-        if self.edge_features not in list(_EDGE_FEATURES):
-            kinds = ", ".join(_EDGE_FEATURES)
-            raise SpecError(f"edge_features is one of {kinds}, not {self.edge_features!r}.")
+        check(Size, window=self.window)
+        require(self.window % 2, "window", self.window, "an odd number")
+        check(one_of(4, 8), neighbours=self.neighbours)
+        check(one_of(*_EDGE_FEATURES), edge_features=self.edge_features)
         graphs = []
         for i, grid in enumerate(X):
             image = _image(grid, f"X[{i}]")

@@ -19,7 +19,7 @@ def label_array(labels: Iterable[Any]) -> Array:
 
 
 def class_array(classes: Iterable[Any]) -> Array:
-    """As ``label_array``, but text is text. A file gives tuples back as lists, which this undoes."""
+    """As ``label_array``, but text is text. Tuples that a file has made lists are put back."""
     items = [_hashable(label) for label in classes]
     return np.array(items) if all(isinstance(item, str) for item in items) else label_array(items)
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import warnings
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from tectum import Array, SpecError
+from tectum.settings import Size, check
 from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._structures.base import Layout
 from tectum_ssvm._structures.multiclass import Choice, MulticlassSVM, all_scores, choice_oracle
@@ -27,6 +27,8 @@ class LatentMulticlassSVM(MulticlassSVM):
     ----------
     subclasses : int, default=3
         For each class.
+    epochs : int, default=30
+        The most rounds of CCCP, each of which trains a ``MulticlassSVM``.
 
     The other settings are those of ``MulticlassSVM``.
 
@@ -54,17 +56,18 @@ class LatentMulticlassSVM(MulticlassSVM):
         tol: float = 0.01,
         trainer: Any = None,
         fit_intercept: bool = True,
+        scale: bool | None = None,
         costs: Any = None,
         labels: Any = None,
         loss: Any = "hinge",
-        epochs: int = 1000,
+        epochs: int = 30,
         max_seconds: float | None = None,
         warm_start: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.C, self.tol, self.trainer, self.fit_intercept = C, tol, trainer, fit_intercept
         self.subclasses, self.costs, self.labels = subclasses, costs, labels
-        self.loss, self.epochs = loss, epochs
+        self.scale, self.loss, self.epochs = scale, loss, epochs
         self.max_seconds, self.warm_start, self.random_state = max_seconds, warm_start, random_state
 
     def _layout(self) -> Layout:
@@ -72,8 +75,7 @@ class LatentMulticlassSVM(MulticlassSVM):
 
     def _pose(self, rows: Rows, choice: Choice, *, reset: bool) -> Oracle:
         """Each subclass is a label of its own, which costs nothing to confuse with its siblings."""
-        if not isinstance(self.subclasses, Integral) or self.subclasses < 1:
-            raise SpecError(f"subclasses must be at least 1 and whole, not {self.subclasses!r}.")
+        check(Size, subclasses=self.subclasses)
         if not reset and self.subclasses != self.subclasses_:
             raise SpecError(
                 f"Training goes on with the {self.subclasses_} subclasses it began with."

@@ -15,7 +15,7 @@ from tectum_ssvm._threads import in_chunks
 
 
 class Choice(NamedTuple):
-    """What follows the four fields of ``Rows`` in the oracle's data. Labels are a table's columns."""
+    """What follows the four fields of ``Rows`` in the oracle's data."""
 
     truth: Array
     costs: Array
@@ -64,7 +64,7 @@ def choice_oracle(rows: Rows, choice: Choice, size: int) -> Oracle:
 
 def all_scores(rows: Rows, table: Array) -> Array:
     """The product of every row with a table, whose last axes may be several."""
-    flat = np.require(table.reshape(len(table), -1), requirements="CW")
+    flat = np.require(table.reshape(len(table), -1), requirements=["C", "W"])
     parts = in_chunks(lambda a, b: row_scores(rows, a, b, flat), len(rows.starts) - 1, least=1000)
     return np.concatenate(parts).reshape(-1, *table.shape[1:])
 
@@ -75,6 +75,9 @@ class MulticlassSVM(Tabular):
     Parameters
     ----------
     fit_intercept : bool, default=True
+    scale : bool, default=None
+        Whether to standardise dense features, to which ``coef_`` then applies. None does so on the
+        command line alone.
     costs : array or dict, default=None
         The cost of each ``[true, guess]``, or a dict of the pairs that do not cost 1.
     labels : list, default=None
@@ -100,6 +103,7 @@ class MulticlassSVM(Tabular):
         tol: float = 0.01,
         trainer: Any = None,
         fit_intercept: bool = True,
+        scale: bool | None = None,
         costs: Any = None,
         labels: Any = None,
         loss: Any = "hinge",
@@ -110,7 +114,7 @@ class MulticlassSVM(Tabular):
         random_state: Any = 0,
     ) -> None:
         self.C, self.tol, self.trainer, self.fit_intercept = C, tol, trainer, fit_intercept
-        self.costs, self.labels = costs, labels
+        self.scale, self.costs, self.labels = scale, costs, labels
         self.loss, self.rescaling, self.epochs = loss, rescaling, epochs
         self.max_seconds, self.warm_start, self.random_state = max_seconds, warm_start, random_state
 

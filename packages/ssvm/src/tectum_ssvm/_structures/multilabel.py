@@ -83,6 +83,9 @@ class MultiLabelSVM(Tabular):
     inference : {"message_passing", "lp"}, default="message_passing"
         For edges with a cycle among more than 12 labels. All else is decoded exactly.
     fit_intercept : bool, default=True
+    scale : bool, default=None
+        Whether to standardise dense features, to which ``coef_`` then applies. None does so on the
+        command line alone.
 
     The other settings are those of ``StructuredSVM``.
 
@@ -114,6 +117,7 @@ class MultiLabelSVM(Tabular):
         tol: float = 0.01,
         trainer: Any = None,
         fit_intercept: bool = True,
+        scale: bool | None = None,
         loss: Any = "hinge",
         epochs: int = 1000,
         max_seconds: float | None = None,
@@ -121,7 +125,8 @@ class MultiLabelSVM(Tabular):
         random_state: Any = 0,
     ) -> None:
         self.C, self.tol, self.trainer, self.fit_intercept = C, tol, trainer, fit_intercept
-        self.edges, self.inference, self.loss, self.epochs = edges, inference, loss, epochs
+        self.edges, self.inference, self.scale = edges, inference, scale
+        self.loss, self.epochs = loss, epochs
         self.max_seconds, self.warm_start, self.random_state = max_seconds, warm_start, random_state
 
     def __sklearn_tags__(self) -> Tags:
@@ -180,12 +185,12 @@ class MultiLabelSVM(Tabular):
                 return np.column_stack(np.triu_indices(self._count, 1))
             case str() | None:
                 raise SpecError(
-                    f"edges is 'independent', 'tree', 'full' or a list of pairs, not {self.edges!r}."
+                    f"edges is 'independent', 'tree', 'full' or pairs, not {self.edges!r}."
                 )
         return check_edges(self.edges, self._count, "edges")
 
     def _pose(self, rows: Rows, truth: Array) -> Oracle:
-        count, edges = self._count, np.require(self.edges_, np.int32, "CW")
+        count, edges = self._count, np.require(self.edges_, np.int32, ["C", "W"])
         exact = pairwise.is_exact(count, edges, 2)
         is_relaxed = pairwise.is_relaxed(self.inference, exact=exact)
         per_node, per_edge = pairwise.most_parts(2, is_relaxed=is_relaxed)

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tectum import Array, SpecError
+from tectum import Array
+from tectum.settings import check, one_of
 from tectum_ssvm._oracle import kernel
 from tectum_ssvm._structures.exhaustive import try_all
 from tectum_ssvm._structures.message_passing import is_forest, max_product
@@ -68,7 +69,7 @@ def _swap(code: Array, used: int, true_part: int, part: int) -> int:
 
 
 def _relaxed_search(potentials: Potentials, margin: float, code: Array) -> tuple[int, float]:
-    """Fractional outputs are kept for training (Finley and Joachims 2008), and rounded to predict."""
+    """Training keeps fractional outputs (Finley and Joachims 2008), and prediction rounds them."""
     unary, edges, pairwise, truth, costs = potentials
     nodes, size = unary.shape
     if is_exact(nodes, edges, size):
@@ -85,8 +86,7 @@ def _relaxed_search(potentials: Potentials, margin: float, code: Array) -> tuple
 
 def is_relaxed(inference: Any, *, exact: bool) -> bool:
     """Whether the LP is asked for, and some graph needs it."""
-    if inference not in ("message_passing", "lp"):
-        raise SpecError(f"inference is 'message_passing' or 'lp', not {inference!r}.")
+    check(one_of("message_passing", "lp"), inference=inference)
     return inference == "lp" and not exact
 
 

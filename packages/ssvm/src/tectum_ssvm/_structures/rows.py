@@ -32,9 +32,9 @@ class Rows(NamedTuple):
         except ValueError as error:
             raise DataError(f"X is no valid sparse matrix: {error}.") from error
         return cls(
-            np.require(csr.indptr, np.int64, "CW"),
-            np.require(csr.indices, np.int32, "CW"),
-            np.require(csr.data, np.float64, "CW"),
+            np.require(csr.indptr, np.int64, ["C", "W"]),
+            np.require(csr.indices, np.int32, ["C", "W"]),
+            np.require(csr.data, np.float64, ["C", "W"]),
             bool(intercept),
         )
 

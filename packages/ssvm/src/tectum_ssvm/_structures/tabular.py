@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassifierMixin
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tectum import Array, DataError
+from tectum import Array, DataError, Dataset
 from tectum_ssvm._structures.base import BuiltIn
 from tectum_ssvm._structures.labels import label_array
 from tectum_ssvm._structures.rows import Rows
@@ -17,7 +19,12 @@ from tectum_ssvm._structures.rows import Rows
 class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
     """A scikit-learn classifier of dense or sparse rows."""
 
+    _FACTS = (*BuiltIn._FACTS, "scaling_")
+
     fit_intercept: bool
+    scale: bool | None
+    scaling_: Array | None
+    """What is subtracted from each feature, and what it is then divided by."""
 
     score = BuiltIn.score
 
@@ -25,6 +32,11 @@ class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def learn(self, data: Dataset, **options: Any) -> Any:
+        if self.scale is None:  # the command line has no pipeline to put a scaler in
+            self.scale = not sparse.issparse(data.x)
+        return super().learn(data, **options)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, classes: Any = None) -> Any:
         """Learn from more rows. ``classes`` may name labels that are still to come."""
@@ -41,6 +53,15 @@ class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
             matrix = validate_data(self, X, reset=reset, accept_sparse="csr")
         except ValueError as error:
             raise DataError(f"{type(self).__name__} takes a table of numbers. {error}") from error
+        if reset:
+            self.scaling_ = None
+        if sparse.issparse(matrix) and (self.scale if reset else self.scaling_ is not None):
+            raise DataError("scale=True takes dense features, and X is sparse.")
+        if reset and self.scale:
+            scaler = StandardScaler().fit(matrix)
+            self.scaling_ = np.array([scaler.mean_ * self.fit_intercept, scaler.scale_])
+        if self.scaling_ is not None:
+            matrix = (matrix - self.scaling_[0]) / self.scaling_[1]
         return Rows.of(matrix, intercept=self.fit_intercept)
 
     def _learn_targets(self, y: Array, *, reset: bool) -> Array:
