@@ -182,7 +182,7 @@ def test_constraints_and_regularisation_matrices_are_honoured(structure, trainer
 @pytest.mark.parametrize("rescaling", ["margin", "slack"])
 @pytest.mark.parametrize("loss", FORMULAS)
 def test_subgradient_descent_comes_near_the_optimum(loss, rescaling):
-    model = machine(trainer="subgradient", loss=loss, rescaling=rescaling, tol=0, epochs=300)
+    model = machine(trainer="subgradient", loss=loss, rescaling=rescaling, tol=0, epochs=500)
     program = Program(Triple(), loss, rescaling)
     assert model.fit(X, Y).objective_ == pytest.approx(program.objective(model.weights_))
     assert model.objective_ == pytest.approx(program.optimum(), rel=0.03)

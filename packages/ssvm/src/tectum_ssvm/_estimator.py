@@ -14,7 +14,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 import tectum
-from tectum import Array, ConvergenceWarning, DataError, Dataset, Run, Scores, Spec, SpecError
+from tectum import Array, ConvergenceWarning, DataError, Dataset, Run, Scores, Spec
+from tectum.settings import Positive, check, one_of
 from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._regulariser import Constraints, Regulariser
@@ -128,8 +129,8 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     ) -> Self:
         if resume:
             check_is_fitted(self)
-        if self.rescaling not in ("margin", "slack"):
-            raise SpecError(f"rescaling is 'margin' or 'slack', not {self.rescaling!r}.")
+        check(one_of("margin", "slack"), rescaling=self.rescaling)
+        check(Positive | None, max_seconds=self.max_seconds)
         if y is None:
             name = type(self).__name__
             raise DataError(f"{name} requires y to be passed, but the target y is None.")

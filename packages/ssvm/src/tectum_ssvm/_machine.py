@@ -78,12 +78,11 @@ class StructuredSVM(StructuredEstimator):
     def _oracle(self, X: Any, y: Any, *, reset: bool) -> Oracle:
         inputs, truths = read_examples(X, y)
         oracle = python_oracle(self.structure, inputs, truths, slack=self.rescaling == "slack")
-        if reset:
-            self._presolved = self.structure.presolve(inputs, truths)
+        self._presolved = self.structure.presolve(inputs, truths) if reset else None
         return oracle
 
     def _first_weights(self, oracle: Oracle) -> Array | None:
-        return vars(self).pop("_presolved")
+        return self._presolved
 
     def _constraints(self, oracle: Oracle) -> Constraints | None:
         return self.structure.constraints()

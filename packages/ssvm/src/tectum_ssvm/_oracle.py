@@ -4,6 +4,9 @@ A solver's loop receives the structure's kernels as function pointers. So it is 
 once, and an edit to a structure leaves nothing stale. A search in plain Python is called back.
 """
 
+# numba annotates little of its own type system.
+# mypy: disable-error-code="no-untyped-call"
+
 from __future__ import annotations
 
 import functools
@@ -11,7 +14,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -26,7 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the code on disk, and release the GIL."""
-    return numba.njit(cache=True, nogil=True)(function)
+    return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 
 class Labellings(NamedTuple):
@@ -105,7 +108,7 @@ class Oracle:
     def decode(self, weights: Array, margin: float = 0.0, rows: Array | None = None) -> Labellings:
         """Search every example, or those in ``rows``, on all cores."""
         chosen = np.arange(self.examples) if rows is None else rows
-        weights = np.require(weights, np.float64, "CW")
+        weights = np.require(weights, np.float64, ["C", "W"])
 
         def part(start: int, stop: int) -> tuple[Array, Array, Array]:
             return self.run(_search_rows, chosen[start:stop], weights, float(margin))

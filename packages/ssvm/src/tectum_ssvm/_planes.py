@@ -73,7 +73,7 @@ def collect(scratch: Array, indices: Array, values: Array, count: int) -> tuple[
         indices[kept], values[kept] = index, value
         kept += np.uint64(value != 0)
         norm += value * value
-    return np.int64(kept), norm
+    return np.int64(kept).item(), norm
 
 
 @kernel

@@ -1,13 +1,13 @@
 """The problem that the solvers take."""
 
 import math
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tectum
 from tectum import Array, DataError, Dataset, Run, Scores, SpecError
+from tectum.settings import NonNegative, Positive, check
 from tectum_ssvm._oracle import Labellings, Oracle
 from tectum_ssvm._planes import heights
 from tectum_ssvm._regulariser import Regulariser
@@ -42,10 +42,8 @@ class StructuredProblem:
         regulariser: Regulariser | None = None,
         start: Any = None,
     ) -> None:
-        if not isinstance(C, Real) or not 0 < C < math.inf:
-            raise SpecError(f"C must be a number above 0, not {C!r}.")
-        if not isinstance(tol, Real) or not 0 <= tol < math.inf:
-            raise SpecError(f"tol must be a number of at least 0, not {tol!r}.")
+        check(Positive, C=C)
+        check(NonNegative, tol=tol)
         if not oracle.examples:
             raise DataError("There are no examples to train on.")
         self.oracle, self.tol = oracle, tol

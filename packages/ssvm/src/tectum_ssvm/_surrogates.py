@@ -7,7 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from tectum import Array, SpecError
+from tectum import Array
+from tectum.settings import Checked, Positive
 
 
 class Surrogate(ABC):
@@ -73,16 +74,12 @@ class SquaredHinge(QuadraticSurrogate):
 
 
 @dataclass(frozen=True)
-class SmoothedHinge(QuadraticSurrogate):
+class SmoothedHinge(Checked, QuadraticSurrogate):
     """The hinge with its corner rounded: z² / (2 width) up to ``width``, then of slope 1."""
 
-    width: float = 1.0
+    width: Positive = 1.0
 
     smooth = True
-
-    def __post_init__(self) -> None:
-        if not 0 < self.width < math.inf:
-            raise SpecError(f"width must be a number above 0, not {self.width!r}.")
 
     def value(self, z: Array) -> Array:
         slope = self.gradient(z)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tectum import Array, Scores
+from tectum.settings import Size
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._solvers.pairwise import Sweeper
-from tectum_ssvm._solvers.solver import Bounds, Solver, State, require_count
+from tectum_ssvm._solvers.solver import Bounds, Solver, State
 from tectum_ssvm._solvers.working_set import WorkingSet
 from tectum_ssvm._surrogates import QuadraticSurrogate
 
@@ -29,12 +30,9 @@ class BCFW(Solver):
     proved halfway between the latest weights and the best, in place of a running average.
     """
 
-    passes: int = 8
+    passes: Size = 8
 
     losses = QuadraticSurrogate
-
-    def __post_init__(self) -> None:
-        require_count(self, "passes")
 
     def solve(
         self, problem: StructuredProblem, state: State, seed: int, epoch: int

@@ -8,11 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from tectum import Array, Scores
+from tectum.settings import Size
 from tectum_ssvm._planes import add_slopes
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._regulariser import inner
 from tectum_ssvm._solvers import qp
-from tectum_ssvm._solvers.solver import Bounds, Solver, State, require_count
+from tectum_ssvm._solvers.solver import Bounds, Solver, State
 from tectum_ssvm._surrogates import Hinge
 
 _NEW_SHARE = 0.1
@@ -55,12 +56,9 @@ class BMRM(Solver):
     QP's solution, which takes far fewer cuts. A cut goes after ``patience`` epochs without mass.
     """
 
-    patience: int = 20
+    patience: Size = 20
 
     takes_constraints = True
-
-    def __post_init__(self) -> None:
-        require_count(self, "patience")
 
     def solve(
         self, problem: StructuredProblem, state: State, seed: int, epoch: int

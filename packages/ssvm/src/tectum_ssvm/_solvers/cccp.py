@@ -9,9 +9,10 @@ from typing import Any
 
 import tectum
 from tectum import Scores, SpecError
+from tectum.settings import Size
 from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._problem import StructuredProblem
-from tectum_ssvm._solvers.solver import Solver, State, default_trainer, require_count
+from tectum_ssvm._solvers.solver import Solver, State, default_trainer
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,7 @@ class CCCP(Solver):
     """
 
     inner: Any = None
-    inner_epochs: int = 1000
-
-    def __post_init__(self) -> None:
-        require_count(self, "inner_epochs")
+    inner_epochs: Size = 1000
 
     @classmethod
     def obstacle(cls, problem: StructuredProblem) -> str:

@@ -7,10 +7,11 @@ from typing import cast
 import numpy as np
 
 from tectum import Array, Scores
+from tectum.settings import Size
 from tectum_ssvm._planes import slope_matrix
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._solvers import qp
-from tectum_ssvm._solvers.solver import Bounds, Solver, State, require_count
+from tectum_ssvm._solvers.solver import Bounds, Solver, State
 from tectum_ssvm._solvers.working_set import WorkingSet
 from tectum_ssvm._surrogates import QuadraticSurrogate
 
@@ -27,13 +28,10 @@ class NSlack(Solver):
     about that many, and each block is solved once while the others are held.
     """
 
-    block: int = 200
+    block: Size = 200
 
     losses = QuadraticSurrogate
     takes_constraints = True
-
-    def __post_init__(self) -> None:
-        require_count(self, "block")
 
     def solve(
         self, problem: StructuredProblem, state: State, seed: int, epoch: int

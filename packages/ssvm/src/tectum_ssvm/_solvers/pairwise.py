@@ -106,7 +106,8 @@ def _sweep(
     block = _Block(planes, spans, np.empty(room), np.empty(room), np.empty(room))
     indices = np.empty(2 * kernels.longest_difference, np.int64)
     values = np.empty(len(indices))
-    pairs, one = (indices, values), np.int64(1)  # a literal 1 would compile each helper twice
+    pairs = indices, values
+    one = np.int64(1).item()  # a literal 1 would compile each helper twice
     for example in order:
         cost, size, plane = costs[example], one, lists.first[example]
         while plane != _NONE:

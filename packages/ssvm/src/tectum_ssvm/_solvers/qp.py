@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import piqp
+import piqp  # type: ignore[import-untyped]
 import scipy.sparse as sp
 
 from tectum import Array, DivergenceError, SpecError
@@ -52,15 +52,16 @@ def solve(
     free, _ = regulariser.displaced(pull)
     if regulariser.is_constrained:
         masses, weights, push, price = _in_the_weights(regulariser, planes, free)
+        pull = pull + push
     else:
         if products is None:
             products = gram(regulariser, planes.slopes, planes.slopes)
-        masses, weights, push, price = _in_the_masses(planes, products, free), None, 0.0, 0.0
+        masses, weights, price = _in_the_masses(planes, products, free), None, 0.0
     # An interior-point method leaves a trace of mass on every plane.
     masses = np.where(masses > _NEGLIGIBLE * masses.max(initial=0), masses, 0.0)
     excess = np.bincount(planes.groups, masses) / planes.steepest
     masses /= np.maximum(excess, 1)[planes.groups]
-    pull = pull + push + planes.slopes.T @ (masses * planes.costs[planes.groups])
+    pull = pull + planes.slopes.T @ (masses * planes.costs[planes.groups])
     unconstrained, least = regulariser.displaced(pull)
     return Solution(masses, unconstrained if weights is None else weights, least + price)
 

@@ -4,22 +4,22 @@ import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, ClassVar
 
 import tectum
 from tectum import Array, DivergenceError, PluginError, Scores, SpecError
+from tectum.settings import Checked
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._surrogates import Surrogate
 
 State = dict[str, Any]
 
 
-class Solver(ABC):
+class Solver(Checked, ABC):
     """A trainer for a ``StructuredProblem``."""
 
     solves: ClassVar[str] = "structured"
-    losses: ClassVar[type[Surrogate]] = Surrogate
+    losses: ClassVar[type] = Surrogate
     """The kind of loss that it takes, which must also be convex."""
     takes_constraints: ClassVar[bool] = False
     """Whether it takes constraints on the weights, and a regularisation matrix."""
@@ -72,12 +72,6 @@ def default_trainer(problem: StructuredProblem) -> str:
         if not kind.obstacle(problem):
             return name
     return "bmrm"
-
-
-def require_count(solver: Solver, setting: str, least: int = 1) -> None:
-    value = getattr(solver, setting)
-    if not isinstance(value, Integral) or int(value) < least:
-        raise SpecError(f"{setting} must be a whole number of at least {least}, not {value!r}.")
 
 
 class Bounds:
