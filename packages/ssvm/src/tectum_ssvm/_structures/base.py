@@ -91,6 +91,8 @@ class BuiltIn(StructuredEstimator):
 
     def _places(self, y: Array) -> Array:
         """Where test labels are in ``classes_``. One that training never saw is at -1."""
+        if not len(y):
+            raise DataError("There is nothing to score: y holds no label.")
         self._require_like_classes(y)
         return encode(y, self.classes_)
 

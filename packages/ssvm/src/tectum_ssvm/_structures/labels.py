@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tectum import Array, DataError, SpecError
+from tectum.settings import NonNegative, check
 
 
 def label_array(labels: Iterable[Any]) -> Array:
@@ -66,9 +67,13 @@ def cost_matrix(costs: Any, classes: Array) -> Array:
     matrix = 1 - np.eye(len(classes))
     if isinstance(costs, Mapping):
         for pair, cost in costs.items():
+            check(NonNegative, costs=cost)
             matrix[_pair(pair, classes, "costs")] = cost
     elif costs is not None:
-        matrix = np.array(costs, float, order="C")
+        try:
+            matrix = np.array(costs, float, order="C")
+        except (TypeError, ValueError) as error:
+            raise SpecError(f"costs is a matrix of numbers or a dict, not {costs!r}.") from error
     if matrix.shape != (len(classes), len(classes)):
         raise SpecError(
             f"costs has shape {matrix.shape}. It needs a row (the truth) and a column (the guess) "
