@@ -1,6 +1,6 @@
 """Structured SVMs against python-crfsuite and LIBLINEAR.
 
-Each function takes ``limit``, the most examples to use, for a quick trial. Every contender runs
+``ocr`` and ``conll`` take ``limit``, the most examples to use, for a quick trial. Every contender runs
 once, after a small run that loads tectum's compiled code.
 """
 
@@ -15,15 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import pycrfsuite
-from sklearn.svm import LinearSVC
 
 import tectum
+from benchmarks.ssvm_structures import structures
 from benchmarks.timing import ratio, table
 from tectum_ssvm import (
     ChainSVM,
-    GridSVM,
-    MulticlassSVM,
-    MultiLabelSVM,
     Tagger,
     chunk_scores,
     read_conll,
@@ -200,53 +197,6 @@ def conll(limit=None):
     )
 
 
-def multiclass(limit):
-    with np.load(DATA / "ssvm" / "ocr.npz") as data:
-        letters = np.repeat(data["folds"] == 1, data["lengths"])
-        X, y = data["pixels"][letters][:limit].astype(float), data["labels"][letters][:limit]
-    ours = MulticlassSVM(C=0.1, tol=1e-4, fit_intercept=False).fit(X[:20], y[:20])
-    theirs = LinearSVC(C=0.1, multi_class="crammer_singer", fit_intercept=False, max_iter=10**6)
-    for model in theirs, ours:
-        _, seconds = timed(model.fit, X, y)
-        scores, is_true = X @ model.coef_.T, y[:, None] == model.classes_
-        slacks = (scores + ~is_true).max(axis=1) - scores[is_true]
-        objective = (model.coef_**2).sum() / 2 + 0.1 * slacks.sum()
-        yield "OCR letters", type(model).__name__, f"objective {objective:.3f}", f"{seconds:.2f}"
-
-
-def scene(limit):
-    with np.load(DATA / "ssvm" / "scene.npz") as data:
-        chosen = np.random.default_rng(0).permutation(len(data["y_train"]))[:limit]
-        X, y = data["X_train"][chosen], data["y_train"][chosen]
-        X_test, y_test = data["X_test"], data["y_test"]
-    for edges in "independent", "tree", "full":
-        model = MultiLabelSVM(C=0.1, edges=edges).fit(X[:20], y[:20])
-        _, seconds = timed(model.fit, X, y)
-        loss = np.mean(model.predict(X_test) != y_test)
-        yield "scene", f"MultiLabelSVM, {edges}", f"Hamming loss {loss:.4f}", f"{seconds:.2f}"
-
-
-def snakes(limit):
-    def grids(data, part):
-        colours = np.unique(data["X_train"], axis=0)
-        one_hot = (data[f"X_{part}"][:, None] == colours).all(axis=2).astype(float)
-        shapes = data[f"shapes_{part}"]
-        cells, labels = (cut(rows, shapes.prod(axis=1)) for rows in (one_hot, data[f"y_{part}"]))
-        return (
-            [x.reshape(*shape, -1) for x, shape in zip(cells, shapes, strict=True)][:limit],
-            [y.reshape(shape) for y, shape in zip(labels, shapes, strict=True)][:limit],
-        )
-
-    with np.load(DATA / "ssvm" / "snakes.npz") as data:
-        (X, y), test = grids(data, "train"), grids(data, "test")
-    model = GridSVM(C=0.1, window=3, edge_features="ends").fit(X[:2], y[:2])
-    _, seconds = timed(model.fit, X, y)
-    yield "snakes", "GridSVM", f"{model.score(*test):.2%} of cells", f"{seconds:.1f}"
-
-
-def others(limit=None):
-    table(
-        "Other structures, C = 0.1",
-        ["data", "model", "result", "seconds"],
-        (row for task in (multiclass, scene, snakes) for row in task(limit)),
-    )
+def others():
+    """Multiclass against LIBLINEAR, scene and snakes."""
+    structures()

@@ -122,11 +122,18 @@ class Oracle:
     def run(self, loop: Any, *arguments: Any) -> Any:
         """Call the compiled ``loop(kernels, *arguments)``."""
         kernels, kind = self._kernels
-        # Left to infer types, numba would specialise on each kernel's identity and cache nothing.
-        return loop.compile((kind, *map(numba.typeof, arguments)))(kernels, *arguments)
+        key = loop, _form(arguments)
+        if key not in self._loops:
+            # Left to infer types, numba would compile for each kernel's identity and cache nothing.
+            self._loops[key] = loop.compile((kind, *map(numba.typeof, arguments)))
+        return self._loops[key](kernels, *arguments)
 
     def fingerprint(self) -> str:
         return Dataset([np.asarray(item) for item in self.data]).fingerprint()
+
+    @functools.cached_property
+    def _loops(self) -> dict[Any, Callable[..., Any]]:
+        return {}
 
     @functools.cached_property
     def _kernels(self) -> tuple[Kernels, Any]:
@@ -149,6 +156,15 @@ class Oracle:
             given,
         )
         return kernels, types.NamedTuple((*fields, index, index, types.boolean), Kernels)
+
+
+def _form(argument: Any) -> Any:
+    """What decides an argument's numba type, which is far slower to work out."""
+    if isinstance(argument, np.ndarray):
+        return argument.dtype, argument.ndim, argument.flags.num
+    if isinstance(argument, tuple):
+        return type(argument), *map(_form, argument)
+    return type(argument)
 
 
 def _pointer(function: Any, signature: Any) -> Any:
