@@ -1,7 +1,7 @@
 """Structured SVMs against python-crfsuite and LIBLINEAR.
 
-``ocr`` and ``conll`` take ``limit``, the most examples to use, for a quick trial. Every contender runs
-once, after a small run that loads tectum's compiled code.
+``ocr`` and ``conll`` take ``limit``, the most examples to use, for a quick trial. Each contender
+runs once, after a small run that loads tectum's compiled code.
 """
 
 import gzip
