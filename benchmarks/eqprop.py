@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 import tectum
-from benchmarks.timing import Contenders, require_same
+from benchmarks.timing import Contenders, race, ratio, require_same, table
 from tectum_eqprop import EnergyNetwork, EnergyProblem, Relaxation
 
 EXAMPLES = {"net1": 2000, "net2": 400, "net3": 100}
@@ -65,6 +65,17 @@ class TorchLoop:
                 else:
                     below = torch.cat([nudged[k - 1], -free[k - 1]])
                     self.weights[k].addmm_(below.T, torch.cat([nudged[k], free[k]]), alpha=scale)
+
+
+def _row(name: str, target: float) -> tuple[object, ...]:
+    ours, theirs = race(contenders(name)).values()
+    rates = (f"{EXAMPLES[name] / seconds:,.0f}" for seconds in (ours, theirs))
+    return name, *rates, ratio(theirs / ours, target)
+
+
+def eqprop() -> None:
+    header = "network", "tectum, examples/s", "PyTorch, examples/s", "over PyTorch"
+    table("Equilibrium propagation", header, map(_row, EXAMPLES, (4, 3, 3)))
 
 
 def contenders(name: str) -> Contenders:

@@ -1,0 +1,26 @@
+"""``python -m benchmarks [NAME ...]`` prints the tables of docs/performance.md."""
+
+import sys
+
+from benchmarks import cells, eqprop, latency, lstm, ssvm, ssvm_structures, training
+
+BENCHMARKS = {
+    "lstm": lstm.lstm,
+    "gru": lstm.gru,
+    "fit": training.fit,
+    "stream": latency.stream,
+    "start": latency.start,
+    "module": lstm.module,
+    "cells": cells.cells,
+    "eqprop": eqprop.eqprop,
+    "ocr": ssvm.ocr,
+    "conll": ssvm.conll,
+    "structures": ssvm_structures.structures,
+}
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or list(BENCHMARKS)
+    if unknown := set(names) - BENCHMARKS.keys():
+        sys.exit(f"No benchmark is called {min(unknown)}. There are: {', '.join(BENCHMARKS)}.")
+    for name in names:
+        BENCHMARKS[name]()
