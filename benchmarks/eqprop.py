@@ -9,7 +9,7 @@ import tectum
 from benchmarks.timing import Contenders, race, ratio, require_same, table
 from tectum_eqprop import EnergyNetwork, EnergyProblem, Relaxation
 
-EXAMPLES = {"net1": 2000, "net2": 400, "net3": 100}
+EXAMPLES = {"net1": 10_000, "net2": 400, "net3": 100}
 """How many a contender trains on in one call."""
 
 

@@ -194,3 +194,24 @@ def test_the_code_compiles_for_64_bit_arm():
 def test_impossible_settings_are_refused(spec):
     with pytest.raises(tectum.TectumError, match=r"threads|vectors"):
         tectum.compile(ops.tanh, spec)(1.0)
+
+
+@pytest.mark.parametrize("threads", [1, 3, 11])
+@pytest.mark.parametrize("count", [0, 1, 7, 64, 65])
+def test_large_matrices_give_the_same_for_few_rows_as_for_many(threads, count):
+    def descend(weights, x, bias):
+        first, second = weights
+        y = ops.tanh(ops.tanh(x[3:] @ first + bias) @ second) @ second.T
+        slopes = ops.grad(y * y, weights)
+        return y, first - slopes[0], ops.sum_rows(slopes[1])
+
+    rng = np.random.default_rng(0)
+    weights = rng.normal(0, 0.05, (311, 227)), rng.normal(0, 0.05, (227, 83))
+    arguments = weights, rng.normal(size=(80, 314)), rng.normal(size=227)
+    rows = rng.permutation(80)[:count]
+    ours, theirs = (
+        tectum.compile(descend, backend, dtype="float64", matrices="weights")(*arguments, rows=rows)
+        for backend in (CpuBackend(threads=threads), "numpy")
+    )
+    for one, other in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-11)

@@ -304,3 +304,16 @@ def nested_scans(xs):
 def test_what_has_no_meaning_as_a_graph_is_explained(function, advice):
     with pytest.raises(tectum.TraceError, match=advice):
         tectum.compile(function, "numpy")(np.ones((2, 4, 3)))
+
+
+@pytest.mark.parametrize("backend", sorted(tectum.backends))
+def test_a_bound_call_sees_its_buffers_change_and_still_checks_rows(backend):
+    function = tectum.compile(lambda x: 2 * x, backend)
+    x, out = (function.backend.asarray(np.ones((3, 1)), function.dtype) for _ in range(2))
+    bound = function.bind(x, out=out)
+    bound([0])
+    x[...] = 5
+    bound([2])
+    assert function.backend.to_numpy(out).ravel().tolist() == [2, 1, 10]
+    with pytest.raises(tectum.DataError, match="from 0 to 2"):
+        bound([3])

@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from tectum.compiler import Program, Role, schedule
+from tectum.compiler import Program, Role, schedule, stages_of
 from tectum_backend_cpu._codegen.program import Rendering
 from tectum_backend_cpu._jit import MachineCode
 from tectum_backend_cpu._runtime.library import library
@@ -29,8 +29,9 @@ class Code:
             for buffer in plan.lifetimes
             if buffer.role is Role.TABLE
         }
-        self.addresses = runtime.addresses | {b: t.ctypes.data for b, t in self._tables.items()}
+        self.addresses = runtime.addresses | {b: id(t) for b, t in self._tables.items()}
         """The words of a frame that are the same in every call."""
+        self.order, self.starts, self.lengths = (frame[k] for k in ("order", "starts", "lengths"))
         arguments = (frame[Role.ARGUMENT, i] for i in range(len(program.inputs)))
         results = (frame[Role.RESULT, i] for i in range(len(program.outputs)))
         self.slots = [
@@ -38,9 +39,12 @@ class Code:
             for part in program.parts
         ]
         """For each part, where in the frame the addresses of its buffers go."""
-        self.seed, self.repeat, self.bad_table, self.bad_index = (
-            frame[key] for key in ("seed", "repeat", "bad table", "bad index")
+        self.seed, self.repeat, self.thin, self.bad_table, self.bad_index = (
+            frame[key] for key in ("seed", "repeat", "thin", "bad table", "bad index")
         )
+        later = stages_of(phase for part in plan.parts[1:] for phase in part)
+        buffers = {place.buffer for stage in later for place in stage.sources}
+        self.rereads = {buffer.key for buffer in buffers if buffer.role is Role.ARGUMENT}
 
 
 code_for = functools.lru_cache(maxsize=128)(Code)

@@ -16,6 +16,7 @@ _SPARE_WORKSPACES = 4
 class CpuExecutable:
     def __init__(self, code: Code, threads: int) -> None:
         self._code, self._threads = code, threads
+        self.rereads = code.rereads
         self._spare: list[Workspace] = []
 
     @property
@@ -41,13 +42,17 @@ class CpuSession:
         code, words = self._code, self._workspace.words
         buffers = self._buffers[part] = (*inputs, *outputs)  # later parts read them too
         for slot, buffer in zip(code.slots[part], buffers):  # noqa: B905
-            words[slot] = buffer.ctypes.data
-        self._function = code.parts[part]
-        words[code.repeat] = 0
-        self.repeat()
-        words[code.repeat] = 1
+            words[slot] = id(buffer)
+        self._function, words[code.repeat] = code.parts[part], 0
+        self._call()
 
     def repeat(self) -> None:
+        code, words = self._code, self._workspace.words
+        words[code.thin] = 0  # packing pays after all, as it is done only this once
+        self._call()
+        words[code.repeat] = 1
+
+    def _call(self) -> None:
         code, workspace = self._code, self._workspace
         if workspace.workers:
             code.pool.wake(workspace.workers)

@@ -274,7 +274,7 @@ class Function:
         return Pointer(self, element, name)
 
     def invariant(self, address: Var, index: int) -> Var:
-        """A word at an argument's address, loaded once, on entry."""
+        """A word at an argument's or an invariant's address, loaded once, on entry."""
         name = f"%{address.name[1:]}.{index}"
         self._entry[name] = (
             f"{name}.base = inttoptr {address} to ptr\n"

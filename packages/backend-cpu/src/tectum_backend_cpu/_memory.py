@@ -26,7 +26,7 @@ from tectum_backend_cpu._runtime.products import Tiling
 
 _LINE_BYTES = 64
 _GROUP_ROWS = 48
-_CHUNK_ROWS = 128
+_CHUNK_ROWS = 192
 _EXTERNAL = Role.ARGUMENT, Role.RESULT, Role.TABLE
 
 
@@ -90,7 +90,10 @@ class Memory:
         """The distance from one row of a buffer to the next."""
         if not self.is_padded(buffer) or self.is_column(buffer):
             return buffer.shape.width
-        pitch = self.tiling.vectors(buffer.shape.width) * self.tiling.lanes
+        return self.padded(buffer.shape.width)
+
+    def padded(self, width: int) -> int:
+        pitch = self.tiling.vectors(width) * self.tiling.lanes
         # Rows a large power of two apart would fight over a few sets of the cache.
         return pitch + self.line if pitch % (8 * self.line) == 0 else pitch
 

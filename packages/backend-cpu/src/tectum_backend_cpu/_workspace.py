@@ -11,6 +11,7 @@ from tectum import Array, BackendError
 from tectum.compiler import BATCH, SEQUENCE, Axis, Batch, Lifetime
 from tectum_backend_cpu._code import Code
 from tectum_backend_cpu._codegen.program import WORK_PER_TASK
+from tectum_backend_cpu._matrices import THIN_ROWS
 from tectum_backend_cpu._memory import Region
 
 Extents = Mapping[Axis, tuple[int, int]]
@@ -38,15 +39,16 @@ class Workspace:
                 self.words[self._frame[key]] = value
 
     def prepare(self, batch: Batch) -> None:
-        self.words[self._code.seed] = batch.seed
+        code, words = self._code, self.words
+        words[code.seed] = batch.seed
         layout, key = batch.layout, (batch.layout, batch.counts)
         is_known, self._layout_key = key == self._layout_key, None
         if not is_known or batch.rows is not None:
             order, extents = self._sort(batch)
             self._resize(extents, layout.grid)
-            # The frame points into these, so they have to stay alive.
-            self._tables = {"order": order, "starts": layout.starts, "lengths": layout.lengths}
-            self._set({k: v.ctypes.data for k, v in self._tables.items() if k in self._frame})
+            self._tables = order, layout.starts, layout.lengths  # the frame points to them
+            words[code.order], words[code.starts], words[code.lengths] = map(id, self._tables)
+        words[code.thin] = len(self._tables[0]) <= THIN_ROWS
         self._layout_key = key if batch.rows is None else None
 
     def _sort(self, batch: Batch) -> tuple[Array, Extents]:

@@ -1,7 +1,7 @@
 """What a backend has to offer, and how one is chosen."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -38,6 +38,10 @@ class Session(Protocol):
 
 
 class Executable(Protocol):
+    @property
+    def rereads(self) -> Collection[int]:
+        """The arguments, by index, that parts after the first still read."""
+
     def open(self, batch: Batch) -> Session:
         """Start a session. Several may be open at once, in any threads."""
 

@@ -12,7 +12,7 @@ from tectum._errors import DataError, TraceError
 from tectum._graph.program import Part, Program, argument, float_dtype, tracing
 from tectum._graph.trees import flatten, unflatten
 from tectum._graph.value import BATCH, SCALAR, SEQUENCE, SHARED, Shape, Value, lift
-from tectum._kernel import Kernel, Seed
+from tectum._kernel import Call, Kernel, Seed
 from tectum._layout import Layout, Sequences, is_sequences
 from tectum._plugins.spec import Spec
 
@@ -46,6 +46,28 @@ class Compiled:
         are zero, or left as they are in ``out``, which gives buffers to write into. ``seed``, a
         number or a tuple such as (seed, update), fixes the noise.
         """
+        return self._start(args, rows, seed, out)[1]
+
+    def bind(self, *args: Any, out: Any) -> Callable[..., None]:
+        """A function of ``rows`` and ``seed`` that fills ``out``, and checks the buffers only once.
+
+        It sees changes to arguments that are the backend's own buffers, except to counts of steps.
+        """
+        call = None
+
+        def run(rows: ArrayLike | None = None, seed: Seed = 0) -> None:
+            nonlocal call
+            if call:
+                call.again(rows, seed)
+            else:
+                call = self._start(args, rows, seed, out)[0]
+                del call.session  # frees its working memory for the next call
+
+        return run
+
+    def _start(
+        self, args: Sequence[Any], rows: ArrayLike | None, seed: Seed, out: Any
+    ) -> tuple[Call, Any]:
         arguments = _Arguments(self.backend, self.dtype)
         forms = []
         for index, arg in enumerate(args):
@@ -63,7 +85,7 @@ class Compiled:
             out = [one.values if isinstance(one, Sequences) else one for one in flatten(out)[0]]
         call = kernel.start(arguments.buffers, layout, rows=rows, seed=seed, out=out)
         results = zip(call.outputs, kernel.program.outputs, strict=True)
-        return unflatten(result_form, [arguments.present(*pair, layout) for pair in results])
+        return call, unflatten(result_form, [arguments.present(*pair, layout) for pair in results])
 
     def _compile(self, form: Hashable, shapes: Sequence[Shape]) -> tuple[Kernel, Hashable]:
         inputs = [argument(shape) for shape in shapes]

@@ -47,8 +47,7 @@ class Kernel:
         if self._writes_steps and not layout.is_end_to_end:
             _refuse_overlap(layout)
         counts = tuple([self._count(axis.steps, inputs) for axis in program.counted_axes])
-        chosen = None if rows is None else _check_rows(rows, layout.count)
-        call = Call(self, Batch(layout, chosen, _noise_seed(seed), counts))
+        call = Call(self, Batch(layout, _check_rows(rows, layout.count), _noise_seed(seed), counts))
         call.outputs = call.run(0, inputs, out)
         return call
 
@@ -68,6 +67,7 @@ class Call:
 
     def __init__(self, kernel: Kernel, batch: Batch) -> None:
         self._backend, self._dtype = kernel.backend, kernel.program.dtype
+        self._executable, self._batch = kernel.executable, batch
         self._shapes = kernel.shapes(batch.layout.count, batch.layout.total, batch.counts)
         self._has_gaps = batch.rows is not None or not batch.layout.is_end_to_end
         self.session = kernel.executable.open(batch)
@@ -87,7 +87,14 @@ class Call:
                 backend.check_output(buffer, dtype, buffers + outputs[:index])
             _check_sizes(outputs, results)
         self.session.run(part, buffers, outputs)
+        self._buffers = buffers, outputs
         return outputs
+
+    def again(self, rows: ArrayLike | None, seed: Seed) -> None:
+        """Run a program of one part on the same buffers, which need no second check."""
+        layout, _, _, counts = self._batch
+        batch = Batch(layout, _check_rows(rows, layout.count), _noise_seed(seed), counts)
+        self._executable.open(batch).run(0, *self._buffers)
 
 
 def _shapes(
@@ -116,7 +123,9 @@ def _check_sizes(buffers: Sequence[Any], shapes: Shapes) -> None:
             raise DataError(f"Expected an array of shape {shape}, not {buffer.shape}.")
 
 
-def _check_rows(rows: ArrayLike, count: int) -> Any:
+def _check_rows(rows: ArrayLike | None, count: int) -> Any:
+    if rows is None:
+        return None
     indices = as_indices(rows, "rows")
     if indices.size and indices.view(np.uint64).max() >= count:
         raise DataError(f"rows must number examples from 0 to {count - 1}.")

@@ -143,7 +143,9 @@ class Network:
         inputs += read_extras(self._architecture, side, state, axis, layout, self.dtype)
         kernel = self._kernel(Signature(axis, training, state is not None, return_state, wrt=names))
         # Copies, because the pullback may be called after the originals have changed.
-        call = kernel.start([array.copy() for array in inputs], layout, seed=seed)
+        rereads = kernel.executable.rereads
+        inputs = [array.copy() if i in rereads else array for i, array in enumerate(inputs)]
+        call = kernel.start(inputs, layout, seed=seed)
         results = _present(kernel, 0, call.outputs, layout, x)
         pullback = Pullback(kernel, call, layout, x, single=isinstance(wrt, str))
         return tuple(results) if return_state else results[0], pullback

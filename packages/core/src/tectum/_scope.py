@@ -15,7 +15,18 @@ from tectum import ops
 from tectum._errors import DataError, SpecError, TraceError
 from tectum._graph import build
 from tectum._graph.recurrence import State
-from tectum._graph.value import SHARED, Array, Axis, Op, Operand, Shape, Value, broadcast, lift, zeros
+from tectum._graph.value import (
+    SHARED,
+    Array,
+    Axis,
+    Op,
+    Operand,
+    Shape,
+    Value,
+    broadcast,
+    lift,
+    zeros,
+)
 from tectum._layer import Layer
 from tectum._plugins.registries import layers
 from tectum._plugins.spec import Spec

@@ -1,6 +1,6 @@
 """One compiled call for each batch, over buffers that stay on the backend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,24 +49,18 @@ class Learner:
 
     def begin_epoch(self, rates: Array) -> None:
         self._rates, self._controls = rates, self._copy(*self._network.relaxation.controls())
-        self._numbers: dict[tuple[int, float], Any] = {}
+        self._calls: dict[object, Callable[[Array], None]] = {}
         self._changes: list[Any] = []
         self._current[1][0][...] = 0
 
     def update(self, rows: Array, beta: float) -> None:
-        key = len(rows), beta
-        if key not in self._numbers:
+        key = len(rows), beta, id(self._current)
+        if key not in self._calls:
             settings = () if self._rule is None else self._rule.settings()
-            (self._numbers[key],) = self._copy(np.r_[beta, 1 / len(rows), self._rates, settings])
-        self._update(
-            *self._current,
-            self._particles,
-            self._data,
-            self._controls,
-            self._numbers[key],
-            rows=rows,
-            out=(*self._spare, self._next_particles),
-        )
+            (numbers,) = self._copy(np.r_[beta, 1 / len(rows), self._rates, settings])
+            given = *self._current, self._particles, self._data, self._controls, numbers
+            self._calls[key] = self._update.bind(*given, out=(*self._spare, self._next_particles))
+        self._calls[key](rows)
         self._current, self._spare = self._spare, self._current
 
     def _traced_update(

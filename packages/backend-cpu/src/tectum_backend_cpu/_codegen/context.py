@@ -9,16 +9,21 @@ from typing import NamedTuple
 
 from tectum.compiler import BATCH, SHARED, Axis, Buffer, Lifetime, Place, Role
 from tectum_backend_cpu._ir import I32, I64, Function, Pointer, Var
+from tectum_backend_cpu._matrices import Matrices
 from tectum_backend_cpu._memory import Frame, Home, Memory
+
+# NumPy's C interface puts the address of the elements right after the header of the object. Reading
+# it there saves the microsecond that asking Python takes for each array of each call.
+_DATA_WORD = object.__basicsize__ // 8
 
 
 class Context:
     """One function of a program. It is called as ``function(frame, task, tasks)``."""
 
     def __init__(
-        self, function: Function, frame: Frame, memory: Memory, packs: Mapping[Hashable, Home]
+        self, function: Function, frame: Frame, memory: Memory, matrices: Matrices
     ) -> None:
-        self.f, self.memory, self.packs = function, memory, packs
+        self.f, self.memory, self.matrices = function, memory, matrices
         self.element, self.lanes = memory.tiling.element, memory.tiling.lanes
         self.frame, self.task, self.tasks = function.args
         self._positions = frame
@@ -27,14 +32,26 @@ class Context:
         """A word of the frame that does not change during the call."""
         return self.f.invariant(self.frame, self._positions[key])
 
+    @property
+    def is_thick(self) -> Var:
+        return self.word("thin").equals(0)
+
     def set_word(self, key: Hashable, value: Var) -> None:
         self.frame.pointer(I64)[self._positions[key]] = value
 
     def base(self, buffer: Buffer) -> Pointer:
         if not self.memory.is_padded(buffer):
             key = buffer if buffer.role is Role.TABLE else (buffer.role, buffer.key)
-            return self.word(key).pointer(self.element)
+            return self.data(key).pointer(self.element)
         return self.at(self.memory.homes[buffer])
+
+    def data(self, key: Hashable) -> Var:
+        """The address of an array's elements. The frame holds that of the array, its ``id``."""
+        return self.f.invariant(self.word(key), _DATA_WORD)
+
+    def first_sum(self, buffer: Buffer) -> Pointer:
+        """The first task's copy of a sum."""
+        return self.word("task").pointer(self.element) + self.memory.homes[buffer].offset
 
     def at(self, home: Home) -> Pointer:
         if home.block == "shared":
@@ -124,6 +141,8 @@ class Span:
     """Where the rows begin in a buffer of steps."""
     turn: Var | None = None
     """How many steps the sweep has taken."""
+    sum_shift: Var | int = 0
+    """In a thin call, from a row of a gradient to where it has just been written."""
 
     def row(self, index: Var) -> Row:
         if self.locate:

@@ -33,13 +33,14 @@ def emit_examples(phase: Phase, context: Context) -> None:
     """Examples are sorted by length and dealt to the tasks in turn, which evens out the work."""
     f, most = context.f, context.memory.group_rows
     for buffer in phase.sums:
-        context.clear(context.base(buffer), context.memory.size(buffer))
+        with f.when(context.is_thick | (buffer not in context.matrices.postponed)):
+            context.clear(context.base(buffer), context.memory.size(buffer))
     count = (context.word("count") + context.tasks - 1 - context.task) // context.tasks
     groups = ((count + most - 1) // most).at_least(1)
     even_size = (count + groups - 1) // groups
     axes = dict.fromkeys(s.shape.axis for s in stages_of([phase]) if s.shape.axis.has_steps)
     before = {axis: Cell(f.integer(0)) for axis in axes}
-    examples, order = f.array(I64, most), context.word("order").pointer(I64)
+    examples, order = f.array(I64, most), context.data("order").pointer(I64)
     with f.loop(0, count, even_size) as first:
         size = (count - first).at_most(even_size)
         with f.loop(0, size) as slot:
@@ -64,7 +65,7 @@ def _steps(span: Span, axis: Axis) -> Steps:
         example = span.example(row)
         if axis is SEQUENCE:
             start, length = (
-                context.word(key).pointer(I64)[example] for key in ("starts", "lengths")
+                context.data(key).pointer(I64)[example] for key in ("starts", "lengths")
             )
         else:
             length = context.word(axis)

@@ -2,15 +2,17 @@
 
 import functools
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 from tectum.compiler import SHARED, Op, Operation, Place
 from tectum_backend_cpu._codegen.context import Row, Span
 from tectum_backend_cpu._codegen.pointwise import Reduction, lanes_for, maximum
+from tectum_backend_cpu._codegen.products import emit_outer, emit_product
 from tectum_backend_cpu._ir import F64, I64, Cell, Pointer, Var
+from tectum_backend_cpu._matrices import packed_matrix
 
 Emitter = Callable[[Operation, Span], None]
-EMITTERS: dict[Op, Emitter] = {}
+EMITTERS: dict[Op, Emitter] = {Op.OUTER: emit_outer}
 _NARROW_BLOCK = 4
 
 
@@ -18,25 +20,13 @@ def emits(op: Op) -> Callable[[Emitter], Emitter]:
     return lambda emitter: EMITTERS.setdefault(op, emitter)
 
 
-def packed_matrix(stage: Operation) -> Hashable:
-    """What names the packed form of the matrix that a stage multiplies by, if it packs one."""
-    if stage.node.op is Op.MATMUL and stage.sources[1].shape.axis is SHARED:
-        return stage.sources[1], stage.node.attr
-    return None
-
-
 @emits(Op.MATMUL)
 def matmul(stage: Operation, span: Span) -> None:
-    context, (x, _, *addend) = span.context, stage.sources
-    if packed_matrix(stage) is None:
-        with span.rows() as row:
-            _matmul_of_own_matrix(stage, span, row)
+    if packed_matrix(stage):
+        emit_product(stage, span)
         return
-    sizes = span.count - span.first, context.memory.tiling.vectors(stage.node.width), x.shape.width
-    packed = context.at(context.packs[packed_matrix(stage)])
-    start, start_stride = span.block(addend[0]) if addend else (None, 0)
-    operands = *span.block(x), packed, start or 0, start_stride, *span.block(stage.target)
-    context.f.invoke(context.word("multiply"), *sizes, *operands)
+    with span.rows() as row:
+        _matmul_of_own_matrix(stage, span, row)
 
 
 def _matmul_of_own_matrix(stage: Operation, span: Span, row: Row) -> None:
@@ -67,14 +57,6 @@ def _matmul_of_own_matrix(stage: Operation, span: Span, row: Row) -> None:
             out[k] = dot_with_row(k)
     else:
         context.columns(width, lanes, combine_rows)
-
-
-@emits(Op.OUTER)
-def outer(stage: Operation, span: Span) -> None:
-    context, (left, right), target = span.context, stage.sources, stage.target.buffer
-    sizes = left.shape.width, context.memory.tiling.vectors(right.shape.width), span.count
-    out = context.base(target), context.memory.pitch(target)
-    context.f.invoke(context.word("outer"), *sizes, *span.block(left), *span.block(right), *out)
 
 
 def _copy_row(span: Span, source: Place, start: Pointer, target: Place, out: Pointer) -> None:

@@ -214,10 +214,15 @@ class _Emitter:
         if place.buffer.role is not Role.SUM:
             return context.load(place, at, lanes, mask)
         # Each task has a sum of its own. They are added in a fixed order, so the bits are too.
-        stride = context.word("stride")
+        stride, tasks = context.word("stride"), context.word("tasks")
         first = at + (0 - context.task) * stride
+        if place.buffer in context.matrices.postponed:
+            first += context.is_thick.choose(0, self.span.sum_shift) * context.memory.pitch(
+                place.buffer
+            )
+            tasks = context.is_thick.choose(tasks, 1)
         total = Cell(first.load(lanes))
-        with self.f.loop(1, context.word("tasks")) as task:
+        with self.f.loop(1, tasks) as task:
             total.value += (first + task * stride).load(lanes)
         return total.value
 

@@ -1,7 +1,8 @@
 """Renders a whole schedule: a function for each part, which hands its phases to the threads."""
 
+import functools
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from tectum.compiler import (
     Axis,
@@ -16,15 +17,23 @@ from tectum.compiler import (
 )
 from tectum_backend_cpu._codegen.context import Context, Span
 from tectum_backend_cpu._codegen.examples import emit_examples, emit_stage
-from tectum_backend_cpu._codegen.operations import packed_matrix
+from tectum_backend_cpu._codegen.products import (
+    emit_packs,
+    emit_postponed,
+    emit_slab,
+    postponed_sums,
+    slab_count,
+)
 from tectum_backend_cpu._ir import Module, Var
-from tectum_backend_cpu._memory import Frame, Home, Memory
+from tectum_backend_cpu._matrices import Matrices, packed_matrix
+from tectum_backend_cpu._memory import Frame, Memory
 from tectum_backend_cpu._runtime.products import Tiling
 from tectum_backend_cpu._target import Target, flushing_denormals
 
 WORK_PER_TASK = 60_000
 """Vector instructions that repay handing a task to another core."""
 _MEMORY_COST = 6
+_BLOCK_ROWS = 12
 
 
 class Rendering:
@@ -36,7 +45,8 @@ class Rendering:
         self.splits_shared_work = False
         self.work: Counter[Axis] = Counter()
         """Roughly how many vector instructions each row along an axis takes."""
-        self._module, self._packs = Module(), dict[Hashable, Home]()
+        self._module, self._packed = Module(), set[Hashable]()
+        self._matrices = Matrices(schedule, self.memory)
         for index, phases in enumerate(schedule.parts):
             driver = self._context(f"part{index}")
             with flushing_denormals(driver.f, target):
@@ -45,7 +55,7 @@ class Rendering:
         self.source = str(self._module)
 
     def _context(self, name: str) -> Context:
-        return Context(self._module.function(name, 3), self.frame, self.memory, self._packs)
+        return Context(self._module.function(name, 3), self.frame, self.memory, self._matrices)
 
     def _phase(self, phase: Phase, driver: Context, *, is_first: bool) -> None:
         # A repeated run has the same shared arguments, so what came from those alone still holds.
@@ -62,6 +72,10 @@ class Rendering:
             self._pack(list(stages_of([phase])), driver)
         for stage in stages_of([phase]):
             self.work[stage.shape.axis] += self._cost(stage)
+            if isinstance(stage, Operation) and stage in self._matrices.slabs:
+                self.splits_shared_work = True
+                with f.when(driver.is_thick ^ 1):
+                    self._spread(driver, functools.partial(emit_slab, stage), slab_count(driver))
         self._spread(driver, lambda context: emit_examples(phase, context), driver.word("tasks"))
 
     def _spread(self, driver: Context, emit: Callable[[Context], None], tasks: Var) -> None:
@@ -82,26 +96,25 @@ class Rendering:
         rows = stage.shape.rows
 
         def emit(context: Context) -> None:
-            if context is driver:
-                emit_stage(stage, Span(context, context.f.integer(rows)))
-            elif rows > 1:
-                first, last = context.share(rows)
-                emit_stage(stage, Span(context, last, first))
+            if rows > 1:
+                _emit_matrix_rows(stage, context, *context.share(rows))
             else:
-                emit_stage(stage, Span(context, context.f.integer(1), splits_columns=True))
+                one = context.f.integer(1)
+                emit_stage(stage, Span(context, one, splits_columns=context is not driver))
 
         self._run_shared(driver, emit, rows * self._cost(stage) * _can_split(stage))
 
     def _pack(self, stages: Sequence[Stage], driver: Context) -> None:
-        jobs, work = [], 0
-        for stage in stages:
-            key = isinstance(stage, Operation) and packed_matrix(stage)
-            if isinstance(stage, Operation) and key and key not in self._packs:
-                size = self.tiling.packed_size(stage.sources[0].shape.width, stage.node.width)
-                self._packs[key] = self.memory.reserve("shared", size)
-                jobs.append(stage)
-                work += _MEMORY_COST * 2 * size // self.tiling.lanes
-        self._run_shared(driver, lambda context: _emit_packs(jobs, context), work)
+        jobs = {
+            key: stage
+            for stage in stages
+            if isinstance(stage, Operation) and (key := packed_matrix(stage))
+            if key not in self._packed
+        }
+        self._packed.update(jobs)
+        size = sum(stage.sources[1].shape.size for stage in jobs.values())
+        work = size * 2 * _MEMORY_COST // self.tiling.lanes
+        self._run_shared(driver, lambda context: emit_packs(jobs.values(), context), work)
 
     def _cost(self, stage: Stage) -> int:
         vectors = self.tiling.vectors(stage.shape.width)
@@ -119,10 +132,16 @@ def _can_split(stage: Stage) -> bool:
     return all(write.mode in allowed for write in stage.writes)
 
 
-def _emit_packs(stages: Iterable[Operation], context: Context) -> None:
-    for stage in stages:
-        x, matrix, *_ = stage.sources
-        source = context.base(matrix.buffer) + matrix.offset, context.memory.row_stride(matrix)
-        form = x.shape.width, stage.node.width, stage.node.attr
-        packed = context.at(context.packs[packed_matrix(stage)])
-        context.f.invoke(context.word("pack"), *source, *form, packed, context.task, context.tasks)
+def _emit_matrix_rows(stage: Stage, context: Context, first: Var, last: Var) -> None:
+    postponed = postponed_sums(stage, context)
+    if not postponed:
+        emit_stage(stage, Span(context, last, first))
+        return
+    with context.f.loop(first, last, _BLOCK_ROWS) as top:
+        end = (top + _BLOCK_ROWS).at_most(last)
+        with context.f.when(context.is_thick ^ 1):
+            for buffer in postponed:
+                # Every block goes to the first rows of this task's share, which so stay cached.
+                out = context.first_sum(buffer) + first * context.memory.pitch(buffer)
+                emit_postponed(buffer, context, top, end - top, out)
+        emit_stage(stage, Span(context, end, top, sum_shift=first - top))

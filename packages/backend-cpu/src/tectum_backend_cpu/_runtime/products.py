@@ -12,9 +12,9 @@ from typing import NamedTuple
 from tectum_backend_cpu._ir import I32, Cell, Function, Module, Pointer, Type, Var
 from tectum_backend_cpu._target import Target
 
-_MOST_ROWS = 8  # each row of a tile also takes a general register for its offset
+_MOST_ROWS = 10  # each row of a tile also takes a general register for its offset
 _LINE_BYTES = 64
-OUTER_DEPTH = 128
+OUTER_DEPTH = 96
 """Rows that an outer product takes at a time, so that a panel of them stays in the first cache."""
 
 
@@ -115,38 +115,43 @@ def _tile(
 
 
 def _define_multiply(module: Module, tiling: Tiling, panel: Function) -> None:
-    """``out = start + a @ b``, with ``b`` as ``pack`` left it."""
-    f = module.function("multiply", 10)
-    rows, vectors, depth, a, a_row, packed, start, start_row, out, out_row = f.args
-    element, lanes = tiling.element, tiling.lanes
-    pitch, padded_depth = vectors.at_most(tiling.panel) * lanes, _round_up(depth, lanes)
-    with f.loop(0, vectors, tiling.panel) as first:
-        column = first * lanes
-        b = packed.pointer(element) + column * padded_depth
+    """``out = start + a @ b``. With a ``b_step`` of 0, ``b`` is as ``pack`` left it."""
+    f = module.function("multiply", 11)
+    rows, columns, depth, a, a_row, start, start_row, out, out_row, b, b_step = f.args
+    element, lanes, is_packed = tiling.element, tiling.lanes, b_step.equals(0)
+    padded, padded_depth = _round_up(columns, lanes), _round_up(depth, lanes)
+    pitch = padded.at_most(tiling.panel * lanes)
+    with f.loop(0, padded, pitch) as first:
+        width = (padded - first).at_most(pitch)
+        # Nothing may be read past a caller's matrix, so its last panel overlaps the one before.
+        column = is_packed.choose(first, first.at_most(columns - width))
+        right = b.pointer(element) + is_packed.choose(column * padded_depth, column)
         addend = start.equals(0).choose(0, (start.pointer(element) + column).address())
-        width, left = (vectors - first).at_most(tiling.panel), (a, a_row, 1)
+        operands = a, a_row, 1, right, is_packed.choose(pitch, b_step)
         result = addend, start_row, out.pointer(element) + column, out_row
-        f.invoke(panel, rows, width, depth, *left, b, pitch, *result, b + pitch * padded_depth)
+        ahead = right + is_packed.choose(pitch * padded_depth, 0)
+        f.invoke(panel, rows, width // lanes, depth, *operands, *result, ahead)
 
 
 def _define_outer(module: Module, tiling: Tiling, panel: Function) -> None:
-    """``out += a.T @ b``, where ``a`` and ``b`` have ``depth`` rows."""
-    f = module.function("outer", 9)
-    rows, vectors, depth, a, a_step, b, b_step, out, out_row = f.args
+    """``a.T @ b``, where both have ``depth`` rows: added to ``out``, or else written there."""
+    f = module.function("outer", 10)
+    rows, columns, depth, a, a_step, b, b_step, out, out_row, adds = f.args
     element, lanes = tiling.element, tiling.lanes
-    pitch = tiling.panel * lanes
+    padded, pitch = _round_up(columns, lanes), tiling.panel * lanes
     near = Pointer(f, element, f.array(element.times(lanes), OUTER_DEPTH * tiling.panel).name)
-    with f.loop(0, depth, OUTER_DEPTH) as top, f.loop(0, vectors, tiling.panel) as first:
-        height, width = (depth - top).at_most(OUTER_DEPTH), (vectors - first).at_most(tiling.panel)
-        source = b.pointer(element) + top * b_step + first * lanes
+    with f.loop(0, depth.at_least(1), OUTER_DEPTH) as top, f.loop(0, padded, pitch) as first:
+        height, width = (depth - top).at_most(OUTER_DEPTH), (padded - first).at_most(pitch)
+        source = b.pointer(element) + top * b_step + first
         right, right_step = Cell(source.address()), Cell(b_step)
-        with f.when((rows >= 4 * _MOST_ROWS) & (vectors > 2 * tiling.panel)):
-            with f.loop(0, height) as k, f.loop(0, width * lanes, lanes) as column:
+        with f.when((rows >= 32) & (padded > 2 * pitch)):
+            with f.loop(0, height) as k, f.loop(0, width, lanes) as column:
                 (near + k * pitch + column).store((source + k * b_step + column).load(lanes))
             right.value, right_step.value = near.address(), f.integer(pitch)
-        left, target = a.pointer(element) + top * a_step, out.pointer(element) + first * lanes
+        left, target = a.pointer(element) + top * a_step, out.pointer(element) + first
         operands = left, 1, a_step, right.value, right_step.value
-        f.invoke(panel, rows, width, height, *operands, target, out_row, target, out_row, near)
+        start = ((adds | top) > 0).choose(target.address(), 0), out_row
+        f.invoke(panel, rows, width // lanes, height, *operands, *start, target, out_row, near)
 
 
 def _define_pack(module: Module, tiling: Tiling) -> None:

@@ -19,6 +19,8 @@ _ACROSS_PLACES = Op.TOTAL, Op.LAST, Op.OUTER, Op.SCATTER
 class Interpreter:
     """An ``Executable`` that needs nothing but a table of array operations."""
 
+    rereads = ()  # picking out an argument's rows copies it
+
     def __init__(self, program: Program, operations: Operations) -> None:
         self.program, self.xp = program, operations
         self.users = users_of(program.nodes)
