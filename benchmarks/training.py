@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 from benchmarks.timing import ODD_SIZES, SIZES, Size, best, milliseconds, race, ratio, table
 from tectum_nn import NetworkClassifier
 
-CLASSES, BATCHES, EPOCHS = 10, 40, 3
+CLASSES, BATCHES, EPOCHS = 10, 30, 5
 
 
 def _fit_torch(

@@ -1,6 +1,7 @@
 """A loss that is written in ``ops``, compiled together with its network."""
 
 import functools
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,6 +27,7 @@ class TracedObjective:
         self._tables = data.x, data.y, data.weights, *data.side.values()
         self._data: Data = tuple(None if one is None else self._send(one) for one in self._tables)
         self._out = self._empty(1), self._empty(network.parameters.size)
+        self._bound: deque[tuple[Any, Callable[..., None]]] = deque(maxlen=2)
         # Each is compiled when it is first called.
         self._evaluate, self._evaluate_and_decode, self._batch, self._window, self._advance = (
             tectum.compile(function, self._backend, dtype=network.dtype)
@@ -57,7 +59,8 @@ class TracedObjective:
     ) -> Gradients:
         x = self._data[0]
         if truncate is None or not isinstance(x, Sequences):
-            yield self._batch(weights(), self._data, rows=rows, seed=seed, out=self._out)
+            self._bound_to(weights())(rows, seed)
+            yield self._out
             return
         if not self._reads_forwards:
             raise SpecError(
@@ -68,6 +71,16 @@ class TracedObjective:
         rows = rows[np.argsort(-x.layout.lengths[rows], kind="stable")]
         windows = self._final_windows if self._network.pools else self._all_windows
         yield from windows(weights, rows, x.layout.lengths[rows], seed, truncate)
+
+    def _bound_to(self, weights: Any) -> Callable[..., None]:
+        """A trainer's weights take turns in two buffers, which need checking only once."""
+        for buffer, call in self._bound:
+            if buffer is weights:
+                return call
+        call = self._batch.bind(weights, self._data, out=self._out)
+        if self._backend.asarray(weights, self._network.dtype) is weights:
+            self._bound.append((weights, call))
+        return call
 
     @functools.cached_property
     def _reads_forwards(self) -> bool:
