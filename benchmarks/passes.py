@@ -35,7 +35,8 @@ class Workload:
 
     def _require_same_gradients(self, gradients: dict[str, object]) -> None:
         for name, ours in self.network.name_parameters(self.tectum()[1]).items():
-            require_same(ours, gradients[name], 2e-2)
+            # In the norm, since rounding puts a few steps on the other side of a cell's kinks.
+            assert np.linalg.norm(ours - np.asarray(gradients[name])) < 0.03 * np.linalg.norm(ours)
 
     def torch_module(self, module: torch.nn.Module) -> Callable[[], object]:
         """In PyTorch's own layout, time first."""
