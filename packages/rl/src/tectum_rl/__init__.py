@@ -1,0 +1,31 @@
+"""Policy search and value learning on Gymnasium environments."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tectum_rl._batch import Batch as Batch
+    from tectum_rl._batch import Rollout as Rollout
+    from tectum_rl._make import make as make
+    from tectum_rl._moments import Moments as Moments
+    from tectum_rl._problem import ControlProblem as ControlProblem
+    from tectum_rl._rollout import rollout as rollout
+    from tectum_rl._spaces import Actions as Actions
+
+# Every command imports this package for its hooks, so Gymnasium waits until a name is used.
+_MODULES = {
+    "Actions": "_spaces",
+    "Batch": "_batch",
+    "ControlProblem": "_problem",
+    "Moments": "_moments",
+    "Rollout": "_batch",
+    "make": "_make",
+    "rollout": "_rollout",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
