@@ -1,0 +1,45 @@
+"""Small pieces that several methods use."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+
+from tectum import Array, SpecError
+from tectum.settings import number, whole
+
+Count = Annotated[int, whole("a whole number of at least 0", 0)]
+Several = Annotated[int, whole("a whole number of at least 2", 2)]
+Share = Annotated[float, number("a number above 0 and at most 1", lambda n: 0 < n <= 1)]
+
+FULL_COVARIANCE_LIMIT = 2000
+
+
+def default_population(n: int) -> int:
+    return 4 + int(3 * math.log(n))
+
+
+def require_small(n: int, method: str, limit: int = FULL_COVARIANCE_LIMIT) -> None:
+    if n > limit:
+        raise SpecError(
+            f"{method} keeps a full matrix, and takes at most {limit} parameters, not {n}. "
+            "Use snes, pgpe or ars."
+        )
+
+
+def finite(losses: Array) -> Array:
+    """For methods that do arithmetic on losses: infinite ones become worse than all the others."""
+    known = losses[np.isfinite(losses)]
+    if not known.size:
+        return np.zeros_like(losses)
+    return np.minimum(losses, known.max() + (np.ptp(known) or 1 + abs(known[0])))
+
+
+def by_rank(losses: Array, weights: Array) -> Array:
+    """Give the lowest loss the first weight, and so on. Equal losses share theirs evenly.
+
+    >>> by_rank(np.array([7, 5, 7]), np.array([3.0, 1.0, 0.0])).tolist()
+    [0.5, 3.0, 0.5]
+    """
+    _, group, sizes = np.unique(losses, return_inverse=True, return_counts=True)
+    return (np.add.reduceat(weights, sizes.cumsum() - sizes) / sizes)[group]
