@@ -150,3 +150,15 @@ finally:
     imported = set(ending.stderr.decode().split())
     assert "typer" in imported
     assert not imported & {"sklearn", "scipy", "matplotlib", "pandas", "pyarrow", "joblib"}
+
+
+@pytest.mark.parametrize("spec", ["classifier", "eqprop", "multiclass_svm"])
+def test_a_model_that_learnt_a_file_in_python_still_reads_columns_by_name(run, spec):
+    a, b = np.random.default_rng(0).normal(size=(2, 80))
+    labels = np.where(a > b, "up", "down")
+    write("train.csv", a=a, b=b, label=labels)
+    write("swapped.csv", b=b, a=a, label=labels)
+    model = tectum.models.build(spec, epochs=40)
+    model.learn(tectum.read_data("train.csv"))
+    model.save("model.safetensors")
+    assert run("evaluate model.safetensors swapped.csv --json")["test"]["accuracy"] > 0.85

@@ -121,7 +121,7 @@ def test_the_command_line_trains_and_resumes_net1_on_an_idx_folder(tmp_path):
 
 def test_plots_show_the_curves_and_an_input_settling(tmp_path):
     pytest.importorskip("matplotlib")
-    model = EqPropClassifier("hopfield([32, 16])", epochs=3).fit(X, Y)
+    model = EqPropClassifier("hopfield([32, 16], linear_output=True)", epochs=3).fit(X, Y)
     errors = plot_curves(model).axes[0].lines[0].get_ydata()
     assert list(errors) == [record["error"] for record in model.run_.history]
     figure = plot_settling(model, X[0], steps=7)
@@ -129,3 +129,10 @@ def test_plots_show_the_curves_and_an_input_settling(tmp_path):
     end = model.network_.relax(model.clamped(X[:1]), steps=7)
     np.testing.assert_allclose(figure.axes[1].images[0].get_array()[:, -1], end.layers[1][0])
     assert figure.axes[3].lines[0].get_ydata()[-1] == pytest.approx(end.energy[0])
+
+
+def test_an_output_that_the_nudge_cannot_lift_is_named():
+    X = np.random.default_rng(0).random((60, 2))
+    model = EqPropClassifier("hopfield(8)", weights={"b2": np.array([0.5, -9, 0.5])}, epochs=2)
+    with pytest.warns(tectum.ConvergenceWarning, match=r"outputs \[1\] are stuck"):
+        model.fit(X, np.arange(60) % 3)

@@ -38,6 +38,7 @@ from tectum._plugins.registries import (
 from tectum._plugins.spec import Spec
 from tectum._scope import Scope
 from tectum._stream import Stream
+from tectum._threads import thread_limit
 from tectum._training import BlackBox, Differentiable, Model, Problem, Scores, Trainer, UpdateRule
 
 __all__ = [
@@ -47,5 +48,6 @@ __all__ = [
     "Scope", "Scores", "Sequences", "Spec", "SpecError", "Stream", "TectumError", "Trace",
     "TraceError", "Trainer", "UnknownNameError", "UpdateRule", "Value", "backends", "compile",
     "datasets", "environments", "fit", "hookimpl", "init", "layers", "load", "losses", "models",
-    "ops", "plugged_in", "read_data", "replacing", "save", "split_rows", "testing", "trainers",
+    "ops", "plugged_in", "read_data", "replacing", "save", "split_rows", "testing",
+    "thread_limit", "trainers",
 ]  # fmt: skip

@@ -43,6 +43,8 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     """The learned attributes that are saved as they are."""
 
     run_: Run
+    schema_: dict[str, Any]
+    """How the data given to ``learn`` were read, so that further files are read likewise."""
     _posed: dict[str, Any]
     """What tells whether a later problem is the one that ``run_`` began with."""
 
@@ -112,7 +114,9 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def learn(
         self, data: Dataset, *, checkpoint: Callable[[], None] | None = None, resume: bool = False
     ) -> Self:
-        return self._train(data.x, data.y, data.weights, resume=resume, checkpoint=checkpoint)
+        self._train(data.x, data.y, data.weights, resume=resume, checkpoint=checkpoint)
+        self.schema_ = dict(data.schema)
+        return self
 
     def infer(self, data: Dataset) -> Any:
         return self.predict(data.x)
@@ -137,6 +141,7 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         # All is learned in a copy, so that an error before the first epoch's end loses nothing.
         draft = copy.copy(self)
         carries_on = hasattr(self, "run_") and (resume or partial or self.warm_start)
+        draft.schema_ = self.schema_ if carries_on else {}
         oracle = draft._oracle(X, y, reset=not carries_on)
         start = draft._carried_weights(self) if carries_on else draft._first_weights(oracle)
         centre = start if partial and carries_on else None
@@ -230,6 +235,7 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             "settings": {name: as_text.get(name, value) for name, value in settings.items()},
             "facts": {name: getattr(self, name) for name in self._FACTS},
             "posed": self._posed,
+            "schema": self.schema_,
             "run": self.run_.export(),
         }
 
@@ -243,6 +249,7 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
                     setattr(model, name, registry.build(spec))
         for name in cls._FACTS:
             setattr(model, name, saved["facts"][name])
+        model.schema_ = saved["schema"]
         model._posed, model.run_ = saved["posed"], Run.restore(saved["run"])
         return model
 

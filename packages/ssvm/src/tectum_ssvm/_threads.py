@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import joblib
+from tectum import thread_limit
 
 Result = TypeVar("Result")
 
@@ -20,23 +20,13 @@ def in_chunks(function: Callable[[int, int], Result], count: int, least: int = 8
     The results come in order. Where the cuts fall depends on the number of threads, so joining the
     results, unlike adding them up, gives the same answer on every machine.
     """
-    threads = _thread_count()
+    threads = thread_limit()
     chunks = min(threads * _CHUNKS_PER_THREAD, count // least)
     if threads == 1 or chunks < 2:
         return [function(0, count)]
     cuts = [count * chunk // chunks for chunk in range(chunks + 1)]
     pool = _pool(threads, os.getpid())
     return list(pool.map(lambda span: function(*span), itertools.pairwise(cuts)))
-
-
-def _thread_count() -> int:
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-    return int(limit) if limit.isdecimal() and int(limit) else _cores()
-
-
-@functools.cache
-def _cores() -> int:
-    return joblib.cpu_count()
 
 
 @functools.cache

@@ -22,6 +22,8 @@ from tectum_eqprop._network import EnergyNetwork
 from tectum_eqprop._problem import EnergyProblem
 from tectum_nn import Estimator, Scaling
 
+_SAMPLE = 500
+
 
 class EqPropEstimator(Estimator):
     """A ``tectum.Model`` and scikit-learn estimator. ``EqPropClassifier`` lists the settings."""
@@ -95,7 +97,7 @@ class EqPropEstimator(Estimator):
 
         With ``resume``, the last run goes on, on the same data, up to ``epochs`` in all.
         """
-        return self._train(X, y, resume=resume)._warn_if_unsettled()
+        return self._train(X, y, resume=resume)._warn_of_trouble(X)
 
     def learn(
         self, data: Dataset, *, checkpoint: Callable[[], None] | None = None, resume: bool = False
@@ -105,13 +107,26 @@ class EqPropEstimator(Estimator):
             raise DataError(f"These data are for {data.task}. Use the model {other}.")
         if data.per_step or data.weights is not None:
             raise DataError("An energy network takes one target for each example, and no weights.")
-        return super().learn(data, checkpoint=checkpoint, resume=resume)._warn_if_unsettled()
+        return super().learn(data, checkpoint=checkpoint, resume=resume)._warn_of_trouble(data.x)
 
-    def _warn_if_unsettled(self) -> Self:
+    def _warn_of_trouble(self, X: Any) -> Self:
         for last in self.run_.history[-1:]:
-            if complaint := self.network_.relaxation.complaint(last["free_residual"]):
+            unsettled = self.network_.relaxation.complaint(last["free_residual"])
+            for complaint in filter(None, (unsettled, self._dead_outputs(X))):
                 warnings.warn(complaint, tectum.ConvergenceWarning, stacklevel=3)
         return self
+
+    def _dead_outputs(self, X: Any) -> str | None:
+        x = self.clamped(X)
+        outputs = self.network_.relax(x[:: max(len(x) // _SAMPLE, 1)]).output
+        dead = np.flatnonzero(~outputs.any(axis=0)).tolist()
+        if not dead or not is_classifier(self):
+            return None
+        return (
+            f"The outputs {dead} are stuck at 0, so their classes are never predicted. Once a "
+            "unit's drive is further below its bound than the nudge can lift it, it stops "
+            "learning. Try another random_state, lower rates, or linear_output=True."
+        )
 
     def _pose(
         self, X: Any, y: Any, weights: Any, source: Dataset | None, *, seed: int, is_new: bool

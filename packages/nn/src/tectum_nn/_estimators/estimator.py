@@ -19,7 +19,7 @@ from tectum_nn._estimators.columns import column_names, require_same_columns
 from tectum_nn._estimators.scaling import Scaling
 
 _VALIDATION_FRACTION = 0.1
-_OWN_FACTS = "n_features_in_", "expects_frames_", "split_", "fingerprint_"
+_OWN_FACTS = "schema_", "n_features_in_", "expects_frames_", "split_", "fingerprint_"
 
 
 class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -40,6 +40,8 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     run_: Run
     fingerprint_: str
     split_: list[int]
+    schema_: dict[str, Any]
+    """How the data given to ``learn`` were read, so that further files are read likewise."""
     expects_frames_: bool
     """Whether ``feature_names_in_`` came from a data frame, and not from a ``Dataset``."""
 
@@ -153,6 +155,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _learn_columns(self, source: Dataset | None) -> None:
         self.expects_frames_ = hasattr(self, "feature_names_in_")
+        self.schema_ = {} if source is None else dict(source.schema)
         names = () if source is None else column_names(source)
         if not self.expects_frames_ and len(set(names)) == len(names) == self.n_features_in_:
             self.feature_names_in_ = np.array(names, object)

@@ -43,7 +43,7 @@ class BCFW(Solver):
             planes, survey = planes.extended(problem, problem.parameters)
             bounds.offer(problem.parameters, survey.objective)
         weights, _ = problem.regulariser.displaced(planes.pull(problem))
-        scratch = np.zeros(len(weights))
+        scratch, between = np.zeros(len(weights)), np.empty(len(weights))
         while not bounds.are_close:
             epoch += 1
             sweeper = Sweeper(problem, planes, self.passes, weights, scratch)
@@ -52,7 +52,11 @@ class BCFW(Solver):
             # Made afresh from the dual, the weights carry no drift and need not be saved.
             weights, least = problem.regulariser.displaced(planes.pull(problem))
             bounds.raise_floor(planes.gain(problem) + least)
-            point = bounds.toward_best(weights, _NEW_SHARE) if "objective" in state else weights
+            point = (
+                bounds.toward_best(weights, _NEW_SHARE, between)
+                if "objective" in state
+                else weights
+            )
             planes, survey = planes.extended(problem, point)
             bounds.offer(point, survey.objective)
             planes.store(state)

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+import numpy as np
+
 import tectum
 from tectum import Array, DivergenceError, PluginError, Scores, SpecError
 from tectum.settings import Checked
@@ -83,12 +85,12 @@ class Bounds:
     def __init__(self, problem: StructuredProblem, state: State) -> None:
         self._problem, self._state = problem, state
 
-    def toward_best(self, weights: Array, share: float) -> Array:
+    def toward_best(self, weights: Array, share: float, out: Array | None = None) -> Array:
         """A point between the best weights and these, of which it holds the given share.
 
         The weights of a dual solver jump about the optimum, so this point tends to be far better.
         """
-        point = weights - self._problem.parameters
+        point = np.subtract(weights, self._problem.parameters, out=out)
         point *= share
         point += self._problem.parameters
         return self._problem.regulariser.clip(point)
