@@ -267,6 +267,7 @@ def test_out_is_filled_unless_it_is_unfit():
         (([np.ones((2, 1))], [np.ones((3, 1))]), {}, "differ in length"),
         ((np.ones((2, 1)), 1), {"rows": [2]}, "from 0 to 1"),
         ((np.ones((2, 1)), 1), {"rows": [-1]}, "from 0 to 1"),
+        ((np.ones((2, 1)), 1), {"seed": 0.5}, "whole number"),
         ((np.ones((2, 1)), "one"), {}, "real numbers"),
         (([np.ones((0, 1))], 1), {}, "empty"),
         ((np.ones((2, 0, 1)), 1), {}, "empty"),

@@ -140,7 +140,9 @@ def _refuse_overlap(layout: Layout) -> None:
 
 def _noise_seed(seed: Seed) -> int:
     bits = 0
-    for number in (seed,) if isinstance(seed, int | np.integer) else seed:
+    for number in seed if isinstance(seed, tuple | list) else (seed,):
+        if not isinstance(number, int | np.integer):
+            raise DataError(f"seed must be a whole number or a tuple of them, not {seed!r}.")
         bits = (bits + int(number)) * 0x9E3779B97F4A7C15 % 2**64
         bits ^= bits >> 32
     return bits % 2**32
