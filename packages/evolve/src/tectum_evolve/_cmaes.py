@@ -56,6 +56,7 @@ class CMAES(Optimiser):
         strategy.tell(list(zip(state.pop("drawn"), finite(losses), strict=True)))
         has_stalled = strategy.should_stop()  # which also finds the new axes
         state.update(_fields(strategy))
+        state["axes"] = state["axes"].copy()  # in a file's order, so that products round alike
         if self.min_sigma and not has_stalled:
             floor = self.min_sigma / state["unit"] / state["lengths"].min()
             state["step"] = max(state["step"], floor)
@@ -82,7 +83,9 @@ class CMAES(Optimiser):
 def _strategy(n: int, population: int) -> Any:
     import cmaes
 
-    return cmaes.CMA(np.zeros(n), 1.0, seed=0, population_size=population)
+    strategy = cmaes.CMA(np.zeros(n), 1.0, seed=0, population_size=population)
+    strategy._tolxup = 1e20  # or it gives up on a minimum that is 10,000 sigmas away
+    return strategy
 
 
 def _fields(strategy: Any) -> State:

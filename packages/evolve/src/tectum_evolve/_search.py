@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -18,6 +17,7 @@ import tectum
 from tectum import Array, BlackBox, DataError, Scores, Spec, SpecError
 from tectum.settings import Checked, Flag, Positive, check, whole
 from tectum_evolve._bounds import as_box, reflect
+from tectum_evolve._saved import Saved
 
 State = dict[str, Any]
 """Arrays and plain data. Every optimiser finds, and keeps up, these entries:
@@ -43,6 +43,7 @@ class Optimiser(Checked, ABC):
     probes_centre: ClassVar[bool] = False
     """Whether ``x`` is worth an evaluation of its own, as the samples never close in on it."""
     multi_objective: ClassVar[bool] = False
+    """Whether it takes a row of losses for each candidate, and keeps a ``front`` in its state."""
 
     @abstractmethod
     def start(self, x0: Array) -> State:
@@ -92,7 +93,7 @@ class Optimiser(Checked, ABC):
             }
 
 
-class Search:
+class Search(Saved):
     """One run of an optimiser, which you drive: ``ask`` for candidates, ``tell`` their losses.
 
     >>> search = Search("cmaes(sigma=1)", [0.0, 0.0], seed=0)
@@ -129,7 +130,7 @@ class Search:
     def x(self) -> Array:
         """The best candidate so far or, if the losses are noisy, the optimiser's best guess."""
         method = self.state["method"]
-        return self.within_bounds(method["x"] if method["noisy"] else self.state["best"])
+        return self._within_bounds(method["x"] if method["noisy"] else self.state["best"])
 
     @property
     def loss(self) -> float:
@@ -158,12 +159,13 @@ class Search:
         if self.state["asked"] is None:
             asked = self.optimiser.propose(method, self._rng(0))
             self.state["asked"] = np.vstack([asked, method["x"]]) if self._probes else asked
-        return self.within_bounds(self.state["asked"])
+        return self._within_bounds(self.state["asked"])
 
-    def tell(self, losses: ArrayLike) -> Array:
-        """Learn a loss for each candidate, and return them as ranked: a failure is infinite.
+    def tell(self, losses: ArrayLike, *, cause: str = "") -> Array:
+        """Learn a loss for each candidate, and return each one's first, infinite if it failed.
 
         NaN, None and minus infinity are failures. Plus infinity just rules a candidate out.
+        The first failure gives a warning, which quotes ``cause``.
         """
         state, method = self.state, self.state["method"]
         asked = state["asked"]
@@ -172,7 +174,11 @@ class Search:
         self.optimiser.update(method, asked[own], told[own], self._rng(1))
         method["generation"] += 1
         first = told.reshape(len(told), -1)[:, 0]
-        if method["noisy"] and np.isfinite(first).any():
+        if self.optimiser.multi_objective:
+            front = method["front"]
+            state["best"] = front["x"][0]
+            state["loss"] = math.inf if front["violation"] else float(front["losses"][0, 0])
+        elif method["noisy"] and np.isfinite(first).any():
             state["loss"] = float(first[np.isfinite(first)].mean())
         elif first.min() < state["loss"]:
             state["best"], state["loss"] = asked[first.argmin()].copy(), float(first.min())
@@ -182,26 +188,22 @@ class Search:
         if failed and failed == state["failures"]:
             warnings.warn(
                 f"{failed} of the {len(asked)} evaluations in generation {self.generation} failed. "
-                "Failures rank last, and later ones are only counted.",
+                f"Failures rank last, and later ones are only counted.\n{cause}".strip(),
                 FitnessWarning,
                 stacklevel=2,
             )
-        return told
+        return first
 
-    def within_bounds(self, points: Array) -> Array:
+    def front(self) -> tuple[Array, Array]:
+        """The points that no other dominates, and their objectives, sorted by the first."""
+        front = self.state["method"].get("front")
+        if front is None:
+            raise DataError("There is a front only with nsga2, and after a tell.")
+        return self._within_bounds(front["x"]), front["losses"].copy()
+
+    def _within_bounds(self, points: Array) -> Array:
         """A copy of points in the optimiser's own space, as the function sees them."""
         return points.copy() if self.state["box"] is None else reflect(points, self.state["box"])
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        tectum.save(self, path)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str], *, trainers: tuple[type, ...] = ()) -> Self:
-        """Open a saved search. ``trainers`` supplies classes that no registry has."""
-        search = tectum.load(path, models=[cls], trainers=trainers)
-        if not isinstance(search, cls):
-            raise tectum.ModelFileError(f"{path} holds a {type(search).__name__}, not a search.")
-        return search
 
     def export(self) -> dict[str, Any]:
         spec = tectum.trainers.spec_of(self.optimiser)
@@ -225,6 +227,8 @@ class Search:
         if self.state["asked"] is None:
             raise DataError("Call ask before each tell.")
         told, count = np.array(losses, dtype=float), len(self.state["asked"])
+        if told.shape == (count, 1):
+            told = told[:, 0]
         if told.shape[:1] != (count,) or told.ndim > 1 + self.optimiser.multi_objective:
             raise DataError(
                 f"Expected one loss for each of {count} candidates, not an array of shape "

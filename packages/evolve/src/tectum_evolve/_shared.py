@@ -43,3 +43,21 @@ def by_rank(losses: Array, weights: Array) -> Array:
     """
     _, group, sizes = np.unique(losses, return_inverse=True, return_counts=True)
     return (np.add.reduceat(weights, sizes.cumsum() - sizes) / sizes)[group]
+
+
+def log_weights(count: int) -> Array:
+    """Weights for the ranks that sum to 1, and fall with the rank's log to 0 in the middle."""
+    weights = np.maximum(0, math.log(count / 2 + 1) - np.log(np.arange(1, count + 1)))
+    return weights / weights.sum()
+
+
+def log_density(points: Array, mean: Array, factor: Array) -> Array:
+    """Of the Gaussian mean + factor @ noise, up to a constant."""
+    noise = np.linalg.solve(factor, (points - mean).T)
+    return -(noise**2).sum(axis=0) / 2 - np.linalg.slogdet(factor)[1]
+
+
+def has_collapsed(lengths: Array, sigma: float) -> bool:
+    """Whether a Gaussian with such axes is too small, too flat or too vast to go on with."""
+    longest = lengths.max()
+    return not (1e-11 * sigma < longest < 1e20 * sigma and lengths.min() > 1e-12 * longest)
