@@ -1,0 +1,1 @@
+"""Trainers of the kind "episodic", which learn from the steps of episodes."""
