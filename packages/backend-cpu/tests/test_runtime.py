@@ -215,3 +215,22 @@ def test_large_matrices_give_the_same_for_few_rows_as_for_many(threads, count):
     )
     for one, other in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(1, 70_000), (3, 30_000), (70_000, 1)])
+def test_a_large_matrix_may_be_a_single_row_or_column(shape):
+    def product(w, x):
+        return x @ w, ops.grad(ops.sin(x @ w), w)
+
+    rng = np.random.default_rng(0)
+    w, x = rng.normal(size=shape), rng.normal(size=(5, shape[0]))
+    y, slope = tectum.compile(product, "cpu(threads=5)", dtype="float64", matrices="w")(w, x)
+    np.testing.assert_allclose(y, x @ w, atol=1e-9)
+    np.testing.assert_allclose(slope.reshape(shape), x.T @ np.cos(x @ w), atol=1e-8)
+
+
+def test_a_wide_stream_gives_the_same_before_and_after_it_packs_its_weights():
+    net = tectum.Network(300, [Gated(250)], backend="cpu(threads=2)", dtype="float64")
+    x, stream = np.random.default_rng(0).normal(size=(3, 6, 300)), net.stream()
+    steps = np.stack([stream(x[:, t]) for t in range(6)], 1)
+    np.testing.assert_allclose(steps, net(x), atol=1e-12)

@@ -72,7 +72,7 @@ class Matrices:
         arguments = _copied_arguments(stages)
         for stage in (stage for stage in stages if isinstance(stage, Operation)):
             depth, width = stage.sources[0].shape.width, stage.node.width
-            is_thin = stage.shape.axis is BATCH and depth * width >= _LARGE
+            is_thin = stage.shape.axis is BATCH and depth > 1 and depth * width >= _LARGE
             if key := packed_matrix(stage):
                 if key not in self.packs:
                     self.packs[key] = memory.reserve("shared", tiling.packed_size(depth, width))

@@ -1,8 +1,8 @@
 """Any network as a PyTorch module, PyTorch's recurrent layers as networks, and a torch backend."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tectum import lazy_exports
 from tectum_backend_torch._backend import TorchBackend
 
 if TYPE_CHECKING:
@@ -23,9 +23,5 @@ _NEED_TORCH = {
     "to_recurrent_module": "_recurrent",
 }
 
-
-def __getattr__(name: str) -> Any:
-    # backend="auto" looks at every backend, and should not pay for importing torch.
-    if name not in _NEED_TORCH:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_NEED_TORCH[name]}"), name)
+# backend="auto" looks at every backend, and should not pay for importing torch.
+__getattr__ = lazy_exports(__name__, _NEED_TORCH)

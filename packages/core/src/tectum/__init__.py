@@ -26,6 +26,7 @@ from tectum._network import Network, Pullback
 from tectum._plugins.discovery import PLUGIN_API
 from tectum._plugins.hooks import plugged_in
 from tectum._plugins.hookspecs import hookimpl
+from tectum._plugins.lazy import lazy_exports
 from tectum._plugins.registries import (
     backends,
     datasets,
@@ -47,7 +48,7 @@ __all__ = [
     "Loss", "Model", "ModelFileError", "Network", "PluginError", "Problem", "Pullback", "Run",
     "Scope", "Scores", "Sequences", "Spec", "SpecError", "Stream", "TectumError", "Trace",
     "TraceError", "Trainer", "UnknownNameError", "UpdateRule", "Value", "backends", "compile",
-    "datasets", "environments", "fit", "hookimpl", "init", "layers", "load", "losses", "models",
-    "ops", "plugged_in", "read_data", "replacing", "save", "split_rows", "testing",
-    "thread_limit", "trainers",
+    "datasets", "environments", "fit", "hookimpl", "init", "layers", "lazy_exports", "load",
+    "losses", "models", "ops", "plugged_in", "read_data", "replacing", "save", "split_rows",
+    "testing", "thread_limit", "trainers",
 ]  # fmt: skip

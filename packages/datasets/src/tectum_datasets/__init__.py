@@ -1,7 +1,8 @@
 """File readers and built-in data sets for tectum."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tectum import lazy_exports
 
 if TYPE_CHECKING:
     from tectum_datasets._builtin import adding, digits, joint_recall, reber, separate_recall, xor
@@ -16,9 +17,5 @@ __all__ = [
 
 _READERS = {"read_idx": "_idx", "read_npz": "_npz", "read_table": "_table"}
 
-
-def __getattr__(name: str) -> Any:
-    # Every command imports this package for its hooks, and few of them need pyarrow.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_READERS.get(name, '_builtin')}"), name)
+# Every command imports this package for its hooks, and few of them need pyarrow.
+__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, "_builtin") | _READERS)

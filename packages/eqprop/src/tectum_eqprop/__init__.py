@@ -1,8 +1,8 @@
 """Energy networks and equilibrium propagation."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tectum import lazy_exports
 from tectum_eqprop._diagnostic import Agreement, compare_with_backprop
 from tectum_eqprop._dynamics import Relaxation
 from tectum_eqprop._energy import Energy, Parameters
@@ -24,10 +24,8 @@ __all__ = [
     "compare_with_backprop", "plot_curves", "plot_settling",
 ]  # fmt: skip
 
-
-def __getattr__(name: str) -> Any:
-    # Only the estimators need scikit-learn, which is slow to import.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = name.removeprefix("EqProp").lower()
-    return getattr(importlib.import_module(f"{__name__}._estimators.{module}"), name)
+# Only the estimators need scikit-learn, which is slow to import.
+__getattr__ = lazy_exports(
+    __name__,
+    {"EqPropClassifier": "_estimators.classifier", "EqPropRegressor": "_estimators.regressor"},
+)

@@ -1,8 +1,8 @@
 """Feed-forward layers, wiring, losses, gradient trainers and scikit-learn estimators."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tectum import lazy_exports
 from tectum_nn._examples import Examples
 from tectum_nn._layers.activations import (
     ELU,
@@ -61,9 +61,5 @@ _LAZY = {
     "find_classes": "_estimators.classes",
 }
 
-
-def __getattr__(name: str) -> Any:
-    # scikit-learn takes a second to import, which looking up a layer should not pay.
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+# scikit-learn takes a second to import, which looking up a layer should not pay.
+__getattr__ = lazy_exports(__name__, _LAZY)
