@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tectum_rl._batch import Batch as Batch
     from tectum_rl._batch import Rollout as Rollout
+    from tectum_rl._episodes import Episodes as Episodes
     from tectum_rl._make import make as make
     from tectum_rl._moments import Moments as Moments
+    from tectum_rl._policy import Policy as Policy
     from tectum_rl._problem import ControlProblem as ControlProblem
     from tectum_rl._rollout import rollout as rollout
     from tectum_rl._spaces import Actions as Actions
@@ -17,7 +19,9 @@ _MODULES = {
     "Actions": "_spaces",
     "Batch": "_batch",
     "ControlProblem": "_problem",
+    "Episodes": "_episodes",
     "Moments": "_moments",
+    "Policy": "_policy",
     "Rollout": "_batch",
     "make": "_make",
     "rollout": "_rollout",

@@ -1,1 +1,34 @@
 """Every command imports this module, so it leaves Gymnasium until it is needed."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import tectum
+
+
+@tectum.hookimpl(trylast=True)
+def tectum_read_data(source: str, options: Mapping[str, Any]) -> tectum.Dataset | None:
+    if os.path.exists(source):
+        return None
+    from tectum_rl._episodes import TEST_EPISODES, Episodes
+    from tectum_rl._make import names_environment
+
+    if not names_environment(source):
+        return None
+    if unknown := sorted(options.keys() - {"episodes"}):
+        raise tectum.DataError(f"{source} is an environment, so {unknown[0]} does not apply to it.")
+    episodes = str(options.get("episodes", TEST_EPISODES))
+    if not episodes.isdecimal():
+        raise tectum.DataError(f"--episodes must be a whole number above 0, not {episodes!r}.")
+    return Episodes.of(source, int(episodes))
+
+
+@tectum.hookimpl
+def tectum_data_options() -> Mapping[str, str]:
+    return {"episodes": "For an environment: how many new episodes are scored (100)."}
+
+
+@tectum.hookimpl
+def tectum_propose_model(data: tectum.Dataset) -> str | None:
+    return "policy" if hasattr(data, "environment") else None

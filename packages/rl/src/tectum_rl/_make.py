@@ -10,6 +10,7 @@ import gymnasium
 from gymnasium.envs.registration import parse_env_id
 
 import tectum
+import tectum_rl.environments  # noqa: F401  (registers our ids with Gymnasium)
 
 Env = gymnasium.Env[Any, Any]
 Environment = str | Env | Callable[..., Env]

@@ -45,3 +45,6 @@ class Moments(NamedTuple):
         """A policy is given ``(observation - mean) * scale``. Constant inputs are not scaled."""
         spread = np.sqrt(self.variance)
         return 1 / np.where(spread > _LEAST_SPREAD, spread, 1)
+
+    def normalise(self, observations: Array) -> Array:
+        return (observations - self.mean) * self.scale

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.metadata import entry_points
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -18,7 +19,7 @@ from tectum_rl._batch import Batch, Rollout
 from tectum_rl._lockstep import Lockstep
 from tectum_rl._make import Env, Environment, make
 from tectum_rl._moments import Moments
-from tectum_rl._spaces import Actions, Observations
+from tectum_rl._spaces import Actions, Observations, require_fit
 
 DEFAULT_MAX_STEPS = 1000
 """For an environment with no time limit, where a deterministic policy could go on for ever."""
@@ -75,7 +76,7 @@ class Arena:
         *,
         measure: bool = False,
     ) -> Rollout:
-        self.require_fit(policy)
+        require_fit(policy, self.observations, self.actions)
         normaliser = normaliser or Moments.empty(policy.inputs)
         batch = Batch(policy, *_rows(policy, parameters, seed), self.max_steps, normaliser, measure)
         if self._is_bare:
@@ -84,12 +85,14 @@ class Arena:
                     return result
         return self._lockstep.run(batch)
 
-    def require_fit(self, policy: Network) -> None:
-        if (policy.inputs, policy.outputs) != (self.observations.size, self.actions.size):
-            raise DataError(
-                f"This environment needs a policy with {self.observations.size} inputs and "
-                f"{self.actions.size} outputs, not {policy.inputs} and {policy.outputs}."
-            )
+    def play(self, act: Callable[[Any], Any], seed: int) -> Iterator[float]:
+        """Play one episode in ``environment`` itself, and yield each reward."""
+        observation, _ = self.environment.reset(seed=seed)
+        for _step in range(self.max_steps):
+            observation, reward, terminated, truncated, _ = self.environment.step(act(observation))
+            yield float(reward)
+            if terminated or truncated:
+                return
 
     def close(self) -> None:
         self.environment.close()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tectum import Array, DataError
+from tectum import Array, DataError, Network
 
 Space = spaces.Space[Any]
 
@@ -77,6 +77,14 @@ class Actions:
         if isinstance(space, spaces.MultiDiscrete):
             return np.array(rows, space.dtype).reshape(-1, *space.shape)
         return rows
+
+
+def require_fit(policy: Network, observations: Observations, actions: Actions) -> None:
+    if (policy.inputs, policy.outputs) != (observations.size, actions.size):
+        raise DataError(
+            f"This environment needs a policy with {observations.size} inputs and "
+            f"{actions.size} outputs, not {policy.inputs} and {policy.outputs}."
+        )
 
 
 _ACTION_SPACES = (

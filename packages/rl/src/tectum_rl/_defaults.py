@@ -1,0 +1,46 @@
+"""The network and trainer that a policy has when none is named."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tectum import Backend, Layer, Network, Spec
+from tectum_rl._rollout import Arena
+
+HIDDEN_UNITS = 8
+SMALL_SEARCH = "cmaes(sigma=1.0, population=16, restarts=9)"
+LARGE_SEARCH = "ars(sigma=0.03, lr=0.02, directions=16, top=8)"
+MOST_FOR_SMALL_SEARCH = 100
+"""Parameters. The generations that a covariance takes to adapt grow as their square."""
+
+
+def choose_layers(arena: Arena, trainer: Any) -> list[str]:
+    """Those that a learner asks for, or else a hidden layer if the search stays small with it."""
+    if hasattr(trainer, "hidden_layers"):
+        return trainer.hidden_layers(arena.environment.observation_space)
+    inputs, outputs = arena.observations.size, arena.actions.size
+    is_small = (inputs + 1) * HIDDEN_UNITS + (HIDDEN_UNITS + 1) * outputs <= MOST_FOR_SMALL_SEARCH
+    is_table = not arena.observations.is_measurement.any()
+    return [f"dense({HIDDEN_UNITS}, tanh)"] if is_small and not is_table else []
+
+
+def build_network(
+    arena: Arena, layers: Sequence[Layer | Spec | str], backend: Backend | Spec | str, seed: int
+) -> Network:
+    """These layers, and a linear one after them unless they end in the width of the actions."""
+    inputs, outputs = arena.observations.size, arena.actions.size
+    if not layers:
+        # On one-hot inputs a bias would only tie the rows of a table together.
+        bias = bool(arena.observations.is_measurement.any())
+        network = Network(inputs, [f"dense({outputs}, bias={bias})"], backend=backend)
+        network.parameters[...] = 0
+        return network
+    network = Network(inputs, layers, backend=backend, seed=seed)
+    if network.outputs == outputs and network.parameters.size:
+        return network
+    return Network(inputs, [*layers, f"dense({outputs})"], backend=backend, seed=seed)
+
+
+def choose_trainer(network: Network) -> str:
+    return SMALL_SEARCH if network.parameters.size <= MOST_FOR_SMALL_SEARCH else LARGE_SEARCH
