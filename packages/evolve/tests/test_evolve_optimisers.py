@@ -158,6 +158,19 @@ def test_cmaes_reaches_a_minimum_a_million_sigmas_away():
     np.testing.assert_allclose(result.x - 1e6, OPTIMUM, atol=1e-4)
 
 
+@pytest.mark.parametrize("spec", ["cmaes", "xnes", "snes", "fem"])
+def test_a_slope_without_a_bottom_is_no_success(spec):
+    result = minimize(lambda x: x[:, 0], START, spec, vectorized=True, max_evaluations=20000)
+    assert not result.success
+    assert "kept growing" in result.message
+
+
+@pytest.mark.parametrize(("noisy", "population"), [(False, 14), (True, 7)])
+def test_cmaes_restarts_soon_on_an_exact_plateau(noisy, population):
+    search = Search("cmaes(restarts=1)", START, noisy=noisy)
+    assert len(drive(search, 10, lambda x: np.ones(len(x))).ask()) == population
+
+
 def test_min_sigma_keeps_cmaes_exploring():
     assert drive(Search("cmaes(min_sigma=0.1)", START), 100).ask().std(axis=0).min() > 0.03
 

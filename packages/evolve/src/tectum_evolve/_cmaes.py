@@ -8,7 +8,10 @@ import numpy as np
 from tectum import Array
 from tectum.settings import NonNegative, whole
 from tectum_evolve._search import Optimiser, State
-from tectum_evolve._shared import Count, default_population, finite, require_small
+from tectum_evolve._shared import DIVERGED, Count, default_population, finite, require_small
+
+_PLATEAU = 10
+"""So many generations with one best loss are worth a restart; the library would wait far longer."""
 
 _FIELDS = {
     "mean": "_mean",
@@ -61,11 +64,14 @@ class CMAES(Optimiser):
             floor = self.min_sigma / state["unit"] / state["lengths"].min()
             state["step"] = max(state["step"], floor)
         state["x"] = state["origin"] + state["unit"] * state["mean"]
-        if has_stalled and state["restarts"] < self.restarts:
+        state["bests"] = [*state["bests"][1 - _PLATEAU :], float(losses.min())]
+        is_on_plateau = not state["noisy"] and state["bests"].count(losses.min()) == _PLATEAU
+        if (has_stalled or is_on_plateau) and state["restarts"] < self.restarts:
             state["restarts"] += 1
             state.update(self._fresh(state["x"].size, state["restarts"]))
         else:
             state["converged"] = bool(has_stalled)
+            state["diverged"] = bool(state["step"] * state["lengths"].max() > DIVERGED)
 
     def _fresh(self, n: int, restarts: int) -> State:
         population = (self.population or default_population(n)) * 2**restarts
@@ -75,13 +81,14 @@ class CMAES(Optimiser):
         return state | {
             "axes": np.eye(n),
             "lengths": np.ones(n),
+            "bests": [],
             "population": population,
             "unit": self.sigma,
         }
 
 
 def _strategy(n: int, population: int) -> Any:
-    import cmaes
+    import cmaes  # type: ignore[import-untyped]
 
     strategy = cmaes.CMA(np.zeros(n), 1.0, seed=0, population_size=population)
     strategy._tolxup = 1e20  # or it gives up on a minimum that is 10,000 sigmas away

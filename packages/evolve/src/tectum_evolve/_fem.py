@@ -10,10 +10,10 @@ from tectum_evolve._search import Optimiser, State
 from tectum_evolve._shared import (
     Several,
     by_rank,
-    has_collapsed,
     log_density,
     log_weights,
     require_small,
+    verdict,
 )
 
 
@@ -65,7 +65,7 @@ class FEM(Optimiser):
             means[k] += weights[k] @ offsets / total
             # QR adds the covariances as their roots, so rounding cannot make the sum indefinite.
             roots = [np.sqrt(kept[k]) * factors[k].T, np.sqrt(weights[k])[:, None] * offsets]
-            factors[k] = np.linalg.qr(np.vstack(roots), mode="r").T / np.sqrt(total)
+            factors[k] = np.linalg.qr(np.vstack(roots)).R.T / np.sqrt(total)
         state["shares"], state["x"] = totals / totals.sum(), means[totals.argmax()].copy()
         lengths = np.linalg.svd(factors[totals.argmax()], compute_uv=False)
-        state["converged"] = has_collapsed(lengths, self.sigma)
+        state.update(verdict(lengths, self.sigma))

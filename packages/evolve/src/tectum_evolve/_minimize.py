@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _MESSAGES = {
     "target": "The target was reached.",
     "converged": "The optimiser can make no more progress.",
+    "diverged": "The steps kept growing. Is f bounded below, and sigma of the right scale?",
     "evaluations": "Another generation would pass max_evaluations.",
     "callback": "The callback asked to stop.",
 }
@@ -78,7 +79,7 @@ def _reason_to_stop(search: Search, target: float | None, budget: int) -> str:
     if target is not None and search.loss <= target:
         return "target"
     if search.converged:
-        return "converged"
+        return "diverged" if search.state["method"].get("diverged") else "converged"
     return "evaluations" if search.evaluations + len(search.ask()) > budget else ""
 
 

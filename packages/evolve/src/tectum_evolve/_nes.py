@@ -14,10 +14,10 @@ from tectum_evolve._shared import (
     Share,
     by_rank,
     default_population,
-    has_collapsed,
     log_density,
     log_weights,
     require_small,
+    verdict,
 )
 
 _SAMPLED_FISHER_LIMIT = 50
@@ -52,7 +52,7 @@ class SNES(Optimiser):
         sigma_lr = self.sigma_lr or (3 + math.log(n)) / (5 * math.sqrt(n))
         state["x"] = state["x"] + self.lr * state["sigma"] * (utility @ noise)
         state["sigma"] = state["sigma"] * np.exp(sigma_lr / 2 * (utility @ noise**2))
-        state["converged"] = has_collapsed(state["sigma"].max(keepdims=True), self.sigma)
+        state.update(verdict(state["sigma"].max(keepdims=True), self.sigma))
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class NES(Optimiser):
         noise = np.linalg.solve(factor, (population - x).T).T
         state["x"], state["factor"] = self._step(x, factor, noise, utilities(losses))
         lengths = np.linalg.svd(state["factor"], compute_uv=False)
-        state["converged"] = has_collapsed(lengths, self.sigma)
+        state.update(verdict(lengths, self.sigma))
 
     def _population(self, n: int) -> int:
         # Sampling the Fisher matrix takes more candidates than the distribution has parameters.

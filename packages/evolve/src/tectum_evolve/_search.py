@@ -24,7 +24,7 @@ State = dict[str, Any]
 
 ``x``, its best guess (the start at first, then a distribution's mean or a population's leader);
 ``generation``, how many it has been told; ``noisy``, whether a loss holds only for its generation;
-and ``converged``, which it may set.
+and ``converged``, which it sets to stop (with ``diverged``, if its steps only grew).
 """
 
 

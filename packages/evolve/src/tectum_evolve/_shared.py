@@ -13,6 +13,8 @@ Several = Annotated[int, whole("a whole number of at least 2", 2)]
 Share = Annotated[float, number("a number above 0 and at most 1", lambda n: 0 < n <= 1)]
 
 FULL_COVARIANCE_LIMIT = 2000
+DIVERGED = 1e4
+"""A distribution that ends so many times wider than it began has found no minimum."""
 
 
 def default_population(n: int) -> int:
@@ -57,7 +59,8 @@ def log_density(points: Array, mean: Array, factor: Array) -> Array:
     return -(noise**2).sum(axis=0) / 2 - np.linalg.slogdet(factor)[1]
 
 
-def has_collapsed(lengths: Array, sigma: float) -> bool:
-    """Whether a Gaussian with such axes is too small, too flat or too vast to go on with."""
+def verdict(lengths: Array, sigma: float) -> dict[str, bool]:
+    """A Gaussian with such axes may be too small, too flat or too vast to go on with."""
     longest = lengths.max()
-    return not (1e-11 * sigma < longest < 1e20 * sigma and lengths.min() > 1e-12 * longest)
+    is_usable = 1e-11 * sigma < longest < 1e20 * sigma and lengths.min() > 1e-12 * longest
+    return {"converged": not is_usable, "diverged": bool(longest > DIVERGED * sigma)}
