@@ -7,13 +7,14 @@ import tectum
 import tectum_rl
 from tectum_rl import Actions, Moments, Rollout, _lockstep, _rollout, rollout
 
+UNIT, COIN = spaces.Box(0, 1), spaces.Discrete(2)
+
 
 class Echo(gymnasium.Env):
     """Pays 1 for each legal action, and ends in its third step in the way that it is told to."""
 
-    def __init__(self, observation_space=None, action_space=None, ending="terminated"):
-        self.observation_space = observation_space or spaces.Box(0, 1)
-        self.action_space = action_space or spaces.Discrete(2)
+    def __init__(self, observation_space=UNIT, action_space=COIN, ending="terminated"):
+        self.observation_space, self.action_space = observation_space, action_space
         self.ending = ending
 
     def reset(self, *, seed=None, options=None):

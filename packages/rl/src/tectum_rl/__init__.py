@@ -1,7 +1,8 @@
 """Policy search and value learning on Gymnasium environments."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tectum import lazy_exports
 
 if TYPE_CHECKING:
     from tectum_rl._batch import Batch as Batch
@@ -27,9 +28,4 @@ _MODULES = {
     "rollout": "_rollout",
 }
 __all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_exports(__name__, _MODULES)

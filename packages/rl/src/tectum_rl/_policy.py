@@ -9,7 +9,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
@@ -48,6 +48,8 @@ class Policy(Checked):
     backend: Backend | Spec | str = "auto"
     random_state: int = 0
 
+    needs_targets: ClassVar[bool] = False
+
     def fit(self, environment: Environment) -> Self:
         return self.learn(Episodes.of(environment))
 
@@ -81,7 +83,8 @@ class Policy(Checked):
             self.network_: Network = network
             self.normaliser_: Moments = kept[run.best_epoch]
             self._running: Moments = kept[run.epoch]
-            self.run_, self.trainer_, self.environment_ = run, trainer, data.name
+            self.run_: Run = run
+            self.trainer_, self.environment_ = trainer, data.name
             if checkpoint:
                 checkpoint()
 

@@ -44,7 +44,7 @@ def evaluate(
         check_output(video, replace=force)
     whole = read_like(notes.schema_for(model), data, options)
     examples = whole if whole.test is None else whole.test
-    if examples.y is None and notes.has_targets:
+    if examples.y is None and getattr(model, "needs_targets", notes.has_targets):
         raise DataError(f"{data} has no targets to compare with. `tectum predict` needs none.")
     if _was_trained_on(examples, notes):
         tell("Warning: the model was trained on these data, so its scores flatter it.")
