@@ -166,3 +166,10 @@ def test_a_resumed_learner_ends_where_an_unbroken_one_does(trainer):
 def test_learners_refuse_what_they_cannot_learn(environment, trainer, layers, message):
     with pytest.raises(tectum.TectumError, match=message):
         learn(environment, trainer, 1, layers)
+
+
+@pytest.mark.parametrize("trainer", ["q", "nfq", "reinforce"])
+def test_a_learner_stops_at_the_target(trainer):
+    problem = ControlProblem(Chain(2, ends=True), tectum.Network(2, ["dense(1)"]), target=2)
+    run = tectum.fit(problem, trainer, epochs=5)
+    assert run.epoch == 1

@@ -44,8 +44,11 @@ class Task(Checked, ABC):
         return 1
 
     def observe(self, motion: State) -> Value:
-        scaled = [value * (1 / scale) for value, scale in zip(motion, self.scales, strict=True)]
-        return ops.concat(*scaled[:: 1 if self.velocities else 2])
+        # A sum, not a concat: physics that wrote into a wide row could not run a cart in each lane.
+        shown = slice(None, None, 1 if self.velocities else 2)
+        axes = np.diag(1 / np.array(self.scales[shown]))
+        first, *others = (value * axis for value, axis in zip(motion[shown], axes, strict=True))
+        return sum(others, first)
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> Array: ...
@@ -121,7 +124,8 @@ class TwoPoles(Task):
         tally = now.tally
         if self.damping:
             x, speed, angle, spin = map(ops.abs, motion[:4])
-            tally = ops.concat(tally[1:], x + speed + angle + spin)
+            oldest = ops.one_hot(now.clock % _DAMPING_STEPS, _DAMPING_STEPS)
+            tally = ops.where(oldest, x + speed + angle + spin, tally)
         return Progress(motion, now.clock + 1, tally)
 
     def has_failed(self, motion: State) -> Value:

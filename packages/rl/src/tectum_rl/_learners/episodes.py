@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
 from tectum import Array, Scores, SpecError
 from tectum.settings import Checked, NonNegative, Rate, Size
-
-if TYPE_CHECKING:
-    from tectum_rl._problem import ControlProblem
+from tectum_rl._problem import ControlProblem
 
 
 class Episode:
@@ -39,6 +38,11 @@ class Episode:
     def choose(self, action: int) -> float:
         """Take a discrete action, counted from 0."""
         return self.act(np.arange(self._problem.network.outputs) == action)
+
+
+def until_solved(problem: ControlProblem, epoch: int) -> Iterator[int]:
+    """The epochs from this one on, until validation has proved the problem's target."""
+    return itertools.takewhile(lambda _: not problem.is_solved, itertools.count(epoch))
 
 
 def scores(episodes: Sequence[Episode]) -> Scores:

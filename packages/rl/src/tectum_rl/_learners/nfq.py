@@ -1,6 +1,5 @@
 """Neural fitted Q iteration."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ import tectum
 from tectum import Array, Network, Scores, SpecError, Value, ops
 from tectum.settings import Size
 from tectum_nn import RProp
-from tectum_rl._learners.episodes import Episode, ValueLearner, scores
+from tectum_rl._learners.episodes import Episode, ValueLearner, scores, until_solved
 from tectum_rl._problem import ControlProblem
 
 Values = tuple[Value, ...]
@@ -46,7 +45,7 @@ class NFQ(ValueLearner):
         if problem.network.state_size:
             raise SpecError("nfq learns from single steps, so it cannot train recurrent layers.")
         regression = _Regression(problem.network)
-        for count in itertools.count(epoch):
+        for count in until_solved(problem, epoch):
             rng = np.random.default_rng((seed, count))
             played, steps = self._play(problem, count, rng)
             state["steps"] = self._remember(state.get("steps"), steps, rng)

@@ -1,6 +1,5 @@
 """The likelihood-ratio policy gradient."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -14,7 +13,7 @@ import tectum
 from tectum import Array, Scores, SpecError
 from tectum.settings import Checked, Positive, Rate, Size, whole
 from tectum_nn import Adam
-from tectum_rl._learners.episodes import Episode, boltzmann, scores
+from tectum_rl._learners.episodes import Episode, boltzmann, scores, until_solved
 from tectum_rl._problem import ControlProblem
 
 
@@ -62,7 +61,7 @@ class Reinforce(Checked):
         state.setdefault("log_sigma", np.full(network.outputs, np.log(self.sigma)))
         state.setdefault("rule", list(rule.initial_state(size + network.outputs)))
         update = tectum.compile(rule.update, network.backend, dtype=network.dtype)
-        for count in itertools.count(epoch):
+        for count in until_solved(problem, epoch):
             rng, played = np.random.default_rng((seed, count)), []
             for _ in range(self.updates):
                 sigma = np.exp(state["log_sigma"]) if isinstance(space, spaces.Box) else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar
@@ -13,7 +12,7 @@ from gymnasium import spaces
 from tectum import Array, Network, Scores, SpecError
 from tectum.settings import Rate, number
 from tectum_nn import Dense
-from tectum_rl._learners.episodes import Episode, ValueLearner, scores
+from tectum_rl._learners.episodes import Episode, ValueLearner, scores, until_solved
 from tectum_rl._problem import ControlProblem
 
 _DEFAULT_FEATURES = 1300
@@ -54,7 +53,7 @@ class Q(ValueLearner):
     ) -> Iterator[Scores]:
         self.require_discrete(problem)
         features = _Features(problem.network)
-        for count in itertools.count(epoch):
+        for count in until_solved(problem, epoch):
             rng = np.random.default_rng((seed, count))
             weights = problem.parameters.reshape(-1, problem.network.outputs).astype(float)
             played = [
