@@ -2,7 +2,18 @@
 
 import sys
 
-from benchmarks import cells, eqprop, latency, lstm, ssvm, ssvm_structures, training
+from benchmarks import (
+    cells,
+    eqprop,
+    evolve,
+    latency,
+    lstm,
+    poles,
+    rl,
+    ssvm,
+    ssvm_structures,
+    training,
+)
 
 BENCHMARKS = {
     "lstm": lstm.lstm,
@@ -16,6 +27,10 @@ BENCHMARKS = {
     "ocr": ssvm.ocr,
     "conll": ssvm.conll,
     "structures": ssvm_structures.structures,
+    "bbob": evolve.bbob,
+    "rollouts": poles.pole_rollouts,
+    "double_pole": poles.double_pole,
+    "control": rl.classic_control,
 }
 
 if __name__ == "__main__":

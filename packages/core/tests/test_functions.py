@@ -74,6 +74,11 @@ def test_matrices_can_be_computed_with(compiled, rng):
         close(ours, theirs)
 
 
+def test_a_constant_may_be_a_transposed_array(compiled, rng):
+    x, w = rng.normal(size=(4, 2)), rng.normal(size=(3, 2))
+    close(compiled(lambda x: x @ w.T)(x), x @ w.T)
+
+
 def test_large_shared_values_come_out_whole(compiled, rng):
     def step(w, g, m):
         return w - g / ops.sqrt(ops.sum(g * g)), ops.tanh(m) @ m.T, ops.sum(m * m)

@@ -21,6 +21,9 @@ from tectum_backend_cpu._codegen import elementary
 from tectum_backend_cpu._codegen.context import Row, Span
 from tectum_backend_cpu._ir import I32, Cell, Pointer, Var
 
+_NODES_PER_SCATTERED_PLACE = 4
+"""The arithmetic that repays moving a value into or out of the lanes one row at a time."""
+
 
 def _flag(condition: Var, like: Var) -> Var:
     return condition.choose(like.like(1), 0)
@@ -96,34 +99,51 @@ def emit_pointwise(stage: Pointwise, span: Span) -> None:
             emitter.map_row(row)
 
 
+def _is_column(place: Place, span: Span) -> bool:
+    return span.context.memory.is_column(place.buffer) and span.has_consecutive_rows(place)
+
+
 def _works_on_columns(stage: Pointwise, span: Span) -> bool:
     places = [place for place in stage.sources if place.shape.axis is not SHARED] + stage.targets
+    scattered = sum(not _is_column(place, span) for place in places)
     return (
         stage.shape.width == 1
+        and stage.shape.axis is not SHARED
         and all(write.mode is Mode.STORE for write in stage.writes)
         and all(node.op is Op.CONSTANT or node.op in _RULES for node in stage.nodes)
-        and all(
-            span.context.memory.is_column(p.buffer) and span.has_consecutive_rows(p) for p in places
-        )
+        and len(stage.nodes) >= _NODES_PER_SCATTERED_PLACE * scattered
     )
 
 
 def _map_columns(stage: Pointwise, span: Span) -> None:
     """A stage of width 1, such as a norm's statistics or a simulation, with a row in each lane."""
-    f, lanes = span.context.f, span.context.lanes
+    f, lanes, element = span.context.f, span.context.lanes, span.context.element
+    spill = f.array(element, lanes)
     with f.loop(0, span.count, lanes) as first:
-        row, known = span.row(first), {}
+        row, live, known = span.row(first), (span.count - first).at_most(lanes), {}
         for node, place in stage.reads.items():
-            at = span.address(place, row)
-            known[node] = at[0].splat(lanes) if node.axis is SHARED else at.load(lanes)
+            if node.axis is SHARED:
+                known[node] = span.address(place, row)[0].splat(lanes)
+            elif _is_column(place, span):
+                known[node] = span.address(place, row).load(lanes)
+            else:
+                with f.loop(0, live) as lane:
+                    spill[lane] = span.address(place, span.row(first + lane))[0]
+                known[node] = spill.load(lanes)
         for node in stage.nodes:
             if node.op is Op.CONSTANT:
-                known[node] = f.constant(span.context.element.times(lanes), node.attr)
+                known[node] = f.constant(element.times(lanes), node.attr)
             else:
                 known[node] = _RULES[node.op](*(known[arg] for arg in node.args))
-        live = f.first_lanes(span.count - first, lanes)
-        for write in stage.writes:
-            span.address(write.target, row, writing=True).store(known[write.value], live)
+        for value, target, _ in stage.writes:
+            if _is_column(target, span):
+                span.address(target, row, writing=True).store(
+                    known[value], f.first_lanes(live, lanes)
+                )
+            else:
+                spill.store(known[value])
+                with f.loop(0, live) as lane:
+                    span.address(target, span.row(first + lane), writing=True)[0] = spill[lane]
 
 
 class _Emitter:

@@ -271,7 +271,7 @@ def lift(operand: Operand) -> Value:
     if isinstance(operand, Real):
         return Value(Op.CONSTANT, (), SCALAR, float(operand))
     if isinstance(operand, np.ndarray) and operand.ndim <= 2 and operand.size:
-        table = np.array(operand, np.float64, ndmin=2)
+        table = np.array(operand, np.float64, order="C", ndmin=2)
         return Value(Op.TABLE, (), Shape(SHARED, table.shape[1], table.shape[0]), table)
     raise TraceError(f"Expected a traced value, a number, a vector or a matrix, not {operand!r}.")
 
