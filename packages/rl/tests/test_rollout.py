@@ -147,6 +147,12 @@ def test_rollout_names_what_is_wrong_with_its_arguments(changes, message):
         rollout(**arguments | changes)
 
 
+def test_rows_never_share_one_environment():
+    shared = Echo()
+    with pytest.raises(tectum.DataError, match="a new environment each time"):
+        rollout(lambda: shared, tectum.Network(1, ["dense(2)"]), seed=[0, 1])
+
+
 def test_merged_moments_are_those_of_all_observations():
     seen = np.random.default_rng(0).normal(1e6, 2, (50, 3))
     merged = Moments.empty(3).merged(Moments.of(seen[:7])).merged(Moments.of(seen[7:]))

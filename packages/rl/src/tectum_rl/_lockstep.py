@@ -37,6 +37,8 @@ class Lockstep:
     def _play(self, batch: Batch, tally: _Tally | None) -> tuple[Array, Array, Array]:
         count, copies = len(batch.seeds), self._copies
         copies += [make(self._source) for _ in range(count - len(copies))]
+        if len({id(copy.unwrapped) for copy in copies}) < len(copies):
+            raise DataError("The function must make a new environment each time it is called.")
         seen = [copies[row].reset(seed=seed)[0] for row, seed in enumerate(batch.seeds.tolist())]
         returns, steps = [0.0] * count, np.full(count, batch.max_steps)
         terminated, live = np.zeros(count, bool), np.arange(count)

@@ -31,7 +31,7 @@ def make(environment: Environment, **options: Any) -> Env:
         if _is_spec(environment):
             return tectum.environments.build(environment, **options)
         return gymnasium.make(environment, **options)
-    except (gymnasium.error.Error, ImportError) as error:
+    except (gymnasium.error.Error, ImportError, TypeError) as error:
         raise tectum.DataError(f"Cannot make the environment {environment}: {error}") from error
 
 

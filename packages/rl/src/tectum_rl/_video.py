@@ -26,7 +26,8 @@ def record(
     if Path(path).suffix.lower() != ".gif":
         raise tectum.TectumError(f"The name of the video {path} must end in .gif.")
     environment = arena.environment
-    if environment.render_mode != "rgb_array":
+    modes = environment.metadata.get("render_modes", ())
+    if environment.render_mode != "rgb_array" or "rgb_array" not in modes:
         raise tectum.DataError('A video needs an environment with render_mode="rgb_array".')
     frames, stride = [], 1
     try:
