@@ -26,6 +26,7 @@ BENCHMARKS = {
     "eqprop": eqprop.eqprop,
     "ocr": ssvm.ocr,
     "conll": ssvm.conll,
+    "conll_settings": ssvm.conll_settings,
     "structures": ssvm_structures.structures,
     "bbob": evolve.bbob,
     "rollouts": poles.pole_rollouts,

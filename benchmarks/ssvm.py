@@ -34,11 +34,16 @@ CHUNKING = [
     for start in range(-reach, reach + 2 - size)
 ]
 """The column and the offsets of each of the 19 standard patterns."""
-PEERS = [
-    ("L-BFGS", {"algorithm": "lbfgs"}, 10),
-    ("10 perceptron passes", {"algorithm": "ap", "max_iterations": 10}, 3),
+CONTESTS = [
+    ("L-BFGS", {"algorithm": "lbfgs"}, 10, [{}, {"tol": 0.1}]),
+    (
+        "10 perceptron passes",
+        {"algorithm": "ap", "max_iterations": 10},
+        3,
+        [{"epochs": 1, "trainer": "bcfw(passes=6)"}],
+    ),
 ]
-"""Each with its settings, and the target for our solver's speed over it."""
+"""A peer, its settings, the target for our solver's speed over it, and our settings."""
 
 
 def timed(function, *arguments, **options):
@@ -164,26 +169,25 @@ def write_tags(predicted, folder):
     Path(folder, "tags").write_text("\n\n".join("\n".join(tags) for tags in predicted))
 
 
-def choose_settings(limit):
-    """The quickest settings that match each peer's F1 on a tenth of the training sentences."""
+def conll_settings(limit=None):
+    """What the settings of ``conll`` rest on: F1 on a tenth of the training sentences."""
     data = read_conll(TRAIN)
     kept, held = data.take(np.arange(len(data))[:limit]).split(0.1, seed=0)
     warnings.simplefilter("ignore", tectum.ConvergenceWarning)
     candidates = [{"C": cost, "tol": tol} for cost in (0.03, 0.1, 0.3) for tol in (0.1, 0.05)]
     candidates += [{"C": 0.1, "epochs": 1, "trainer": f"bcfw(passes={n})"} for n in (4, 5, 6, 8)]
-    trials = []
-    for settings in candidates:
-        tagger = Tagger("chunking", **settings).fit(kept.x, kept.y)
-        trials.append((tagger.run_.seconds, tagger.score(held.x, held.y), settings))
-    rows = [(label(settings), f"{100 * f1:.2f}", f"{time:.1f}") for time, f1, settings in trials]
-    chosen = []
-    for name, peer_settings, _ in PEERS:
-        peer, seconds = timed(Crfsuite(map(attributes, kept.x), kept.y, **peer_settings).train)
-        bar = chunk_scores(held.y, peer.predict(map(attributes, held.x)))["f1"]
-        rows.append((f"CRFsuite, {name}", f"{100 * bar:.2f}", f"{seconds:.1f}"))
-        chosen.append(min(trials, key=lambda trial: (max(bar - trial[1], 0), trial[0]))[2])
-    table("CoNLL-2000, on held-out training sentences", ["model", "F1", "seconds"], rows)
-    return chosen
+
+    def rows():
+        for settings in candidates:
+            tagger = Tagger("chunking", **settings).fit(kept.x, kept.y)
+            yield label(settings), tagger.score(held.x, held.y), tagger.run_.seconds
+        for name, settings, *_ in CONTESTS:
+            peer, seconds = timed(Crfsuite(map(attributes, kept.x), kept.y, **settings).train)
+            predicted = peer.predict(map(attributes, held.x))
+            yield f"CRFsuite, {name}", chunk_scores(held.y, predicted)["f1"], seconds
+
+    shown = ((name, f"{100 * f1:.2f}", f"{seconds:.1f}") for name, f1, seconds in rows())
+    table("CoNLL-2000, on held-out training sentences", ["model", "F1", "seconds"], shown)
 
 
 def label(settings):
@@ -191,21 +195,20 @@ def label(settings):
 
 
 def conll(limit=None):
-    def contest(name, peer_settings, settings, target):
+    def contest(name, peer_settings, target, entries):
         f1, *theirs = crfsuite_on_conll(limit, **peer_settings)
         yield f"CRFsuite, {name}", f"{100 * f1:.2f}", *(f"{t:.2f}" for t in theirs), ""
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            f1, *ours, peak = fresh.submit(tectum_on_conll, limit, **settings).result()
-        cells = [
-            f"{own:.2f}, {ratio(peer / own, goal)}"
-            for own, peer, goal in zip(ours, theirs, (target, 2, None), strict=True)
-        ]
-        yield label(settings), f"{100 * f1:.2f}", *cells, f"{peak:.0f}"
+        for settings in entries:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                f1, *ours, peak = fresh.submit(tectum_on_conll, limit, **settings).result()
+            cells = [
+                f"{own:.2f}, {ratio(peer / own, goal)}"
+                for own, peer, goal in zip(ours, theirs, (target, 2, None), strict=True)
+            ]
+            yield label(settings), f"{100 * f1:.2f}", *cells, f"{peak:.0f}"
 
-    pairs = zip(PEERS, choose_settings(limit), strict=True)
-    contests = [(name, peer, settings, target) for (name, peer, target), settings in pairs]
     table(
         "CoNLL-2000, in seconds. Tagging includes making the features",
         ["model", "F1", "solver", "tagging", "file to file", "peak MB"],
-        (row for one in contests for row in contest(*one)),
+        (row for one in CONTESTS for row in contest(*one)),
     )

@@ -85,7 +85,9 @@ class Model(Protocol):
     """What the command line needs of an entry in ``tectum.models``.
 
     Its options reach the factory, and on resuming ``set_params``, as the keywords ``layers``,
-    ``trainer``, ``loss``, ``backend``, ``epochs`` and ``random_state``.
+    ``trainer``, ``loss``, ``backend``, ``epochs`` and ``random_state``. A model may also have
+    ``schema_``, how its data were read; ``record(data, path)``, for ``evaluate --video``; and
+    ``needs_targets``, false if it is scored without any.
     """
 
     run_: Run

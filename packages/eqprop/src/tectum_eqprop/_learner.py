@@ -134,6 +134,7 @@ def _relative_changes(weights: tuple[Layers, ...]) -> Value:
     """``rms(new - old) / rms(old)`` for each pair. A matrix of zeros counts its plain change."""
     changes = []
     for old, new in weights:
-        size, move = (ops.sum(ops.sum_rows(matrix * matrix)) for matrix in (old, new - old))
+        # Along the rows first, which threads can share out as they did the update.
+        size, move = (ops.sum_rows(ops.sum(matrix * matrix)) for matrix in (old, new - old))
         changes.append(ops.sqrt(move / ops.where(size > 0, size, old.shape.size)))
     return ops.concat(*changes)

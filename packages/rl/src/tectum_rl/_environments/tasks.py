@@ -44,11 +44,9 @@ class Task(Checked, ABC):
         return 1
 
     def observe(self, motion: State) -> Value:
-        # A sum, not a concat: physics that wrote into a wide row could not run a cart in each lane.
         shown = slice(None, None, 1 if self.velocities else 2)
-        axes = np.diag(1 / np.array(self.scales[shown]))
-        first, *others = (value * axis for value, axis in zip(motion[shown], axes, strict=True))
-        return sum(others, first)
+        pairs = zip(motion[shown], self.scales[shown], strict=True)
+        return ops.concat(*(value * (1 / scale) for value, scale in pairs))
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> Array: ...
