@@ -13,7 +13,7 @@ SPECS = {
     "feedback": "feedback(dense(2, tanh), 2)",
     "parallel": "parallel(rnn(2), dense(1))",
     "pybrain": "pybrain({'a': ('TanhLayer', 4)}, [], ['a'], ['a'])",
-    "rbf": "rbf(-1, 1, centres=2)",
+    "rbf": "rbf((-1, -1, -1, -1), (1, 1, 1, 1), centres=2)",
     "residual": "residual(rnn(4))",
     "shared": "shared(rnn(4), times=2)",
     "slice": "slice(1, 3)",
