@@ -117,12 +117,15 @@ def test_a_recurrent_layer_on_a_plain_table_is_one_message(run):
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_a_real_ctrl_c_and_resuming_give_the_weights_of_an_unbroken_run(run):
     train = "train digits --layer gru(8) --seed 2 --trainer adam(lr=0.001) --epochs"
+    # A shell's background jobs ignore SIGINT. preexec_fn would fork, and JAX warns of that.
+    script = (
+        "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "runpy.run_module('tectum', run_name='__main__')"
+    )
     with subprocess.Popen(
-        [*TECTUM, *f"{train} 100000 --out broken".split()],
+        [sys.executable, "-c", script, *f"{train} 100000 --out broken".split()],
         stderr=subprocess.PIPE,
         text=True,
-        # A shell's background jobs inherit an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stderr.readline().startswith("epoch 1/")
         process.send_signal(signal.SIGINT)
