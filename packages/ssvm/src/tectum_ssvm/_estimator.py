@@ -210,8 +210,8 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def describe(self) -> dict[str, Any]:
         facts = {
             "C": self.C,
-            "loss": _text(tectum.losses, self.loss),
-            "trainer": _text(tectum.trainers, self.trainer or self.run_.trainer),
+            "loss": tectum.losses.text_of(self.loss),
+            "trainer": tectum.trainers.text_of(self.trainer or self.run_.trainer),
             "parameters": self.weights_.size,
             "backend": "numba",
             "training_examples": self._posed["examples"],
@@ -227,8 +227,8 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         check_is_fitted(self)
         settings = self.get_params(deep=False)
         as_text = {
-            "loss": _text(tectum.losses, self.loss),
-            "trainer": self.trainer and _text(tectum.trainers, self.trainer),
+            "loss": tectum.losses.text_of(self.loss),
+            "trainer": self.trainer and tectum.trainers.text_of(self.trainer),
             "random_state": self.run_.seed,
         }
         return {
@@ -252,7 +252,3 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         model.schema_ = saved["schema"]
         model._posed, model.run_ = saved["posed"], Run.restore(saved["run"])
         return model
-
-
-def _text(registry: Any, component: Any) -> str:
-    return str(component if isinstance(component, str | Spec) else registry.spec_of(component))

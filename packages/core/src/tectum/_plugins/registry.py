@@ -176,6 +176,10 @@ class Registry(Mapping[str, Factory]):
             settings["provider"] = provider.distribution  # one file, two components of this name
         return Spec(name, (), settings).map(self._literal)
 
+    def text_of(self, component: Any) -> str:
+        """A spec as the user gave it, or the spec of an object."""
+        return str(component if isinstance(component, str | Spec) else self.spec_of(component))
+
     def name_of(self, kind: type) -> str:
         """The name under which a class is registered, or else its own."""
         name, provider = self._origin(kind)

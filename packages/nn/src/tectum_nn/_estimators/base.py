@@ -16,7 +16,7 @@ from tectum.settings import (
     check,
 )
 from tectum_nn._estimators.assembly import complete, layer_list
-from tectum_nn._estimators.estimator import Estimator, spec_text
+from tectum_nn._estimators.estimator import Estimator
 from tectum_nn._estimators.inputs import Inputs
 from tectum_nn._estimators.labelled import Labelled, has_step_targets
 from tectum_nn._estimators.scaling import Scaling
@@ -208,7 +208,7 @@ class NetworkEstimator(Estimator):
         network = self.network_.describe()
         return {
             "layers": network["layers"],
-            "loss": spec_text(tectum.losses, self._design["loss"] or self._DEFAULT_LOSS),
+            "loss": tectum.losses.text_of(self._design["loss"] or self._DEFAULT_LOSS),
             **{name: network[name] for name in ("parameters", "dtype", "backend")},
         }
 
@@ -217,8 +217,8 @@ class NetworkEstimator(Estimator):
         settings = saved["settings"]
         if settings["layers"] is not None:
             given = layer_list(settings["layers"])
-            settings["layers"] = [spec_text(tectum.layers, layer) for layer in given]
-        settings["loss"] = settings["loss"] and spec_text(tectum.losses, settings["loss"])
+            settings["layers"] = [tectum.layers.text_of(layer) for layer in given]
+        settings["loss"] = settings["loss"] and tectum.losses.text_of(settings["loss"])
         settings["dtype"] = settings["dtype"] and self.network_.dtype.name
         return saved | {"side": self.inputs_.side, "input_scaling": self.inputs_.scaling._asdict()}
 

@@ -180,7 +180,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     def describe(self) -> dict[str, Any]:
         check_is_fitted(self)
         return self._describe_network() | {
-            "trainer": spec_text(tectum.trainers, self._chosen_trainer()),
+            "trainer": tectum.trainers.text_of(self._chosen_trainer()),
             "training_examples": self.split_[0],
             "validation_examples": self.split_[1],
         }
@@ -196,7 +196,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         check_is_fitted(self)
         settings = self.get_params(deep=False) | self._design
         del settings["backend"]  # the machine that opens the file may have others
-        trainer = self.trainer and spec_text(tectum.trainers, self.trainer)
+        trainer = self.trainer and tectum.trainers.text_of(self.trainer)
         return {
             "settings": settings | {"trainer": trainer, "random_state": self.run_.seed},
             "facts": {name: _packed(getattr(self, name)) for name in _OWN_FACTS + self._FACTS},
@@ -218,10 +218,6 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             model.feature_names_in_ = np.array(saved["feature_names"], object)
         model.run_, model._design = Run.restore(saved["run"]), model._current_design()
         return model
-
-
-def spec_text(registry: Any, component: Any) -> str:
-    return str(component if isinstance(component, str | Spec) else registry.spec_of(component))
 
 
 def _shallow(setting: Any) -> Any:
