@@ -43,6 +43,10 @@ class Dataset:
     """Plain options under which ``read_data`` reads further files in just the same way."""
     tokens: Any = None
     """The text of each step of each example, such as a word, to show beside its prediction."""
+    groups: Any = None
+    """A value for each example, such as its subject. A split keeps each group on one side."""
+    times: Any = None
+    """For each example, its steps' ascending time stamps: ``datetime64`` or numbers."""
 
     def __post_init__(self) -> None:
         for name, values in self._by_example().items():
@@ -53,7 +57,8 @@ class Dataset:
         return _count(self.x)
 
     def _by_example(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in ("x", "y", "weights", "ids", "tokens")}
+        names = "x", "y", "weights", "ids", "tokens", "groups", "times"
+        fields = {name: getattr(self, name) for name in names}
         return {name: values for name, values in fields.items() if values is not None}
 
     def take(self, rows: Array) -> Self:
