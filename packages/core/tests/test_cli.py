@@ -67,6 +67,9 @@ TOY = '''
         def infer(self, data):
             return np.full(len(data), self.parameters[0])
 
+        def infer_multiples(self, data, factor=2):
+            return {f"={factor}x": factor * data.x[:, 0], "note": np.full(len(data), "@it")}
+
         def evaluate(self, data):
             return {"mse": np.mean((data.y - self.parameters) ** 2), "odd": np.nan}
 
@@ -384,6 +387,23 @@ def test_text_in_predictions_is_no_formula():
     header, *body = rows("predict m odd.toy")
     assert header == ["id", "'=y"]
     assert [row[0] for row in body] == ["'=1+1", "'@a", "' +A1", "-2", "'-2+3", 'a,"é"', "a\n=1"]
+
+
+def test_a_model_adds_named_columns_on_request_and_they_stay_text():
+    run("train a.toy --out m")
+    added = [row[1:] for row in rows("predict m new.toy --add multiples(3)")]
+    assert added == [["'=3x", "note"], ["3", "'@it"], ["6", "'@it"]]
+    assert "It can add: multiples." in refusal("predict m new.toy --add odds")
+    assert "too many" in refusal("predict m new.toy --add multiples(1,2)")
+    assert "nothing to plot" in refusal("predict m new.toy --plot p.png")
+
+
+def test_a_saved_model_runs_on_the_backend_that_is_named_or_not_at_all():
+    tectum.Network(1, ["twice"]).save("net")
+    assert rows("predict net new.toy --backend numpy")[1:] == [["2.0"], ["4.0"]]
+    assert "abacus" in refusal("predict net new.toy --backend abacus")
+    run("train a.toy --out m")
+    assert "runs on no backend" in refusal("evaluate m a.toy --backend numpy")
 
 
 def test_a_bare_network_predicts_each_step_and_is_shown_but_not_scored():

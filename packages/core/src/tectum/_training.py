@@ -85,9 +85,15 @@ class Model(Protocol):
     """What the command line needs of an entry in ``tectum.models``.
 
     Its options reach the factory, and on resuming ``set_params``, as the keywords ``layers``,
-    ``trainer``, ``loss``, ``backend``, ``epochs`` and ``random_state``. A model may also have
-    ``schema_``, how its data were read; ``record(data, path)``, for ``evaluate --video``; and
-    ``needs_targets``, false if it is scored without any.
+    ``trainer``, ``loss``, ``backend``, ``epochs`` and ``random_state``. A model may also have:
+
+    - ``schema_``, how its data were read, and ``needs_targets``, false if it is scored without any;
+    - ``network_``, whose ``backend`` is set by ``predict --backend`` and ``evaluate --backend``;
+    - ``infer_NAME(data, ...)``, for ``predict --add "NAME(...)"``. It returns further columns by
+      name, each with a value for every row of predictions: an array, or a list of one for each
+      sequence;
+    - ``draw(figure, data, added)``, for ``predict --plot``, where ``added`` holds those columns;
+    - ``record(data, path)``, for ``evaluate --video``.
     """
 
     run_: Run
@@ -98,7 +104,10 @@ class Model(Protocol):
         """Train, and call ``checkpoint`` whenever the model is in a state worth saving."""
 
     def infer(self, data: Dataset) -> Any:
-        """A prediction for each example: an array, or a list with an array for each sequence."""
+        """A prediction for each example: an array, or a list with an array for each sequence.
+
+        A model whose rows are not those of the data, such as a forecast's, returns named columns.
+        """
 
     def evaluate(self, data: Dataset) -> Scores:
         """Scores such as "accuracy", or "mse" in the data's own units."""

@@ -8,11 +8,11 @@ from typer import Option
 
 from tectum._cli.data import TEST_SHARE, Data, DataOptions, read_like, with_data_options
 from tectum._cli.notes import ModelFile, Notes
+from tectum._cli.opening import BackendName, open_model
 from tectum._cli.outputs import Force, check_output
 from tectum._cli.report import AsJson, print_facts, print_json, print_scores, tell
 from tectum._dataset import Dataset
 from tectum._errors import DataError, ModelFileError
-from tectum._files import load
 
 
 @with_data_options
@@ -25,6 +25,7 @@ def evaluate(
         Option(metavar="FILE", help="Show a model that acts, such as a policy, at work."),
     ] = None,
     force: Force = False,
+    backend: BackendName = None,
     as_json: AsJson = False,
     options: DataOptions,
 ) -> None:
@@ -32,7 +33,7 @@ def evaluate(
 
     Of data that come with a test part, that part is scored.
     """
-    model, notes = load(file), Notes.of(file)
+    model, notes = open_model(file, backend), Notes.of(file)
     if not hasattr(model, "evaluate"):
         raise ModelFileError(
             f"{file} holds a bare {type(model).__name__}, which has no task to be scored on. "

@@ -2,9 +2,10 @@
 
 import csv
 import functools
+import inspect
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,13 +14,17 @@ from typer import Option
 
 from tectum._cli.data import Data, DataOptions, read_like, with_data_options
 from tectum._cli.notes import ModelFile, Notes
-from tectum._cli.outputs import Force, check_output
+from tectum._cli.opening import BackendName, open_model
+from tectum._cli.outputs import Force, check_output, figure_for
 from tectum._cli.report import tell
 from tectum._dataset import Dataset
-from tectum._errors import ModelFileError
-from tectum._files import load, replacing
+from tectum._errors import ModelFileError, SpecError, TectumError
+from tectum._files import replacing
 from tectum._graph.value import Array
 from tectum._network import Network
+from tectum._plugins.spec import Spec
+
+Columns = list[tuple[str, Array]]
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-](\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
@@ -30,8 +35,14 @@ def predict(
     file: ModelFile,
     data: Data,
     *,
+    add: Annotated[
+        list[str] | None,
+        Option(metavar="SPEC", help="Further columns, such as probabilities. Repeatable."),
+    ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Left out, standard output.")] = None,
     force: Force = False,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw a forecast.")] = None,
+    backend: BackendName = None,
     options: DataOptions,
 ) -> None:
     """Write a saved model's predictions as CSV.
@@ -40,27 +51,58 @@ def predict(
     """
     if out:
         check_output(out, replace=force)
-    model, notes = load(file), Notes.of(file)
+    if out and plot and out.resolve() == plot.resolve():
+        raise TectumError("--out and --plot name the same file.")
+    figure = figure_for(plot) if plot else None
+    model, notes = open_model(file, backend), Notes.of(file)
     if not isinstance(model, Network) and not hasattr(model, "infer"):
         raise ModelFileError(f"{file} holds a {type(model).__name__}, which cannot predict.")
+    if plot and not hasattr(model, "draw"):
+        raise ModelFileError(f"{file} holds a {type(model).__name__}, which has nothing to plot.")
+    additions = [_addition(model, Spec.parse(text)) for text in add or ()]
     examples = read_like(notes.schema_for(model), data, options)
     if examples.test is not None:
         examples = examples.test
         tell(f"Predicting the {len(examples)} test examples of {data}.")
-    outputs = (
-        model(examples.x, decode=True) if isinstance(model, Network) else model.infer(examples)
-    )
-    rows = _rows(outputs, examples, notes)
+    columns = _predictions(model, examples, notes)
+    added = {name: one for addition in additions for name, one in addition(examples).items()}
+    columns += [(name, _end_to_end(values).ravel()) for name, values in added.items()]
+    if plot and figure:
+        model.draw(figure, examples, added)
+        with replacing(plot) as draft:
+            figure.savefig(draft)
     if out is None:
-        csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+        csv.writer(sys.stdout, lineterminator="\n").writerows(_rows(columns))
         sys.stdout.flush()  # here, where a closed pipe is still handled quietly
         return
     with replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-        csv.writer(stream, lineterminator="\n").writerows(rows)
+        csv.writer(stream, lineterminator="\n").writerows(_rows(columns))
 
 
-def _rows(outputs: Any, data: Dataset, notes: Notes) -> Iterator[Sequence[str]]:
-    """The header, and then a row for each example or each step."""
+def _addition(model: Any, spec: Spec) -> Callable[[Dataset], Mapping[str, Any]]:
+    """The model's method ``infer_NAME``, with the spec's arguments."""
+    offered = {
+        name.removeprefix("infer_"): getattr(model, name)
+        for name in dir(model)
+        if name.startswith("infer_") and hasattr(model, name)
+    }
+    if spec.name not in offered:
+        raise SpecError(
+            f"This {type(model).__name__} cannot add {spec.name}. "
+            f"It can add: {', '.join(offered) or 'nothing'}."
+        )
+    try:
+        inspect.signature(offered[spec.name]).bind(None, *spec.args, **spec.kwargs)
+    except TypeError as error:
+        raise SpecError(f"Cannot add {spec}: {error}.") from error
+    return lambda data: offered[spec.name](data, *spec.args, **spec.kwargs)
+
+
+def _predictions(model: Any, data: Dataset, notes: Notes) -> Columns:
+    """What names each example or each step, and then what is predicted for it."""
+    outputs = model(data.x, decode=True) if isinstance(model, Network) else model.infer(data)
+    if isinstance(outputs, Mapping):
+        return list(outputs.items())
     keys = {} if data.ids is None else {"id": np.asarray(data.ids)}
     if notes.per_step or data.per_step or isinstance(outputs, list) or outputs.ndim > 2:
         lengths = [len(sequence) for sequence in outputs]
@@ -76,13 +118,23 @@ def _rows(outputs: Any, data: Dataset, notes: Notes) -> Iterator[Sequence[str]]:
         names = (
             [f"prediction_{i}" for i in range(len(values))] if len(values) > 1 else ["prediction"]
         )
-    yield [_as_cell(name) for name in (*keys, *names)]
-    yield from zip(*map(_cells, (*keys.values(), *values)), strict=True)
+    return [*keys.items(), *zip(names, values, strict=True)]
+
+
+def _end_to_end(values: Any) -> Array:
+    return np.concatenate(values) if isinstance(values, list) else np.asarray(values)
+
+
+def _rows(columns: Columns) -> Iterator[Sequence[str]]:
+    yield [_as_cell(name) for name, _ in columns]
+    yield from zip(*(_cells(values) for _, values in columns), strict=True)
 
 
 def _cells(column: Array) -> Iterator[str]:
     if column.dtype.kind == "f":
         return map(str, column)  # as Python floats, float32 values would grow digits
+    if column.dtype.kind == "M":
+        return (stamp.replace("T", " ") for stamp in np.datetime_as_string(column))
     texts = map(str, column.tolist())
     return texts if column.dtype.kind in "biu" else map(functools.cache(_as_cell), texts)
 
