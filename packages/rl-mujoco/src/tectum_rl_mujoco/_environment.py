@@ -1,0 +1,50 @@
+"""A task as a Gymnasium environment."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+from tectum import Array, DataError
+from tectum.settings import check, one_of
+from tectum_rl_mujoco._episodes import Episodes
+from tectum_rl_mujoco._simulations import Simulations
+from tectum_rl_mujoco._task import Task
+
+
+class TaskEnv(gymnasium.Env[Array, Array]):
+    """One episode of a task at a time. It has no time limit of its own, as is Gymnasium's custom.
+
+    A simulation that breaks down terminates its episode, with ``info["unstable"]`` set.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 50}  # noqa: RUF012
+
+    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+        check(one_of(None, "rgb_array"), render_mode=render_mode)
+        self.task, self.model, self.render_mode = task, task.model, render_mode
+        self.sims = Simulations(task.model, 1)
+        self._episodes = Episodes(task, self.sims, [np.random.default_rng(0)])
+        self.action_space = task.action_space
+        self.observation_space = Box(-np.inf, np.inf, self._episodes.observe()[0].shape, np.float64)
+        seconds = task.model.opt.timestep * task.frame_skip
+        self.metadata = self.metadata | {"render_fps": 1 / seconds}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._episodes = Episodes(self.task, self.sims, [self.np_random])
+        return self._episodes.observe()[0], {}
+
+    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        action, episodes = np.asarray(action), self._episodes
+        if action.shape != self.action_space.shape or not np.isfinite(action).all():
+            raise DataError(f"An action is {self.action_space.shape} finite numbers, not {action}.")
+        rewards, over = episodes.step(action[None])
+        info = {"unstable": bool(episodes.unstable[0])}
+        terminated = over is not None and bool(over[0])
+        return episodes.observe()[0], float(rewards[0]), terminated, False, info

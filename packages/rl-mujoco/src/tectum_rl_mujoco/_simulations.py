@@ -1,0 +1,27 @@
+"""MuJoCo's batch of simulations, as tasks see it."""
+
+from __future__ import annotations
+
+import mujoco
+from mujoco.batch import Batch
+
+from tectum import Array
+
+
+class Simulations(Batch):  # type: ignore[misc]
+    """A ``mujoco.batch.Batch`` whose fields are quick to reach and right from their first use.
+
+    ``sims.qpos``, ``sims.xpos`` and the like are MjData's fields with a row for each simulation,
+    and ``sims.body("head").xpos`` is one object's part of a field.
+    """
+
+    def __init__(self, model: mujoco.MjModel, rows: int, threads: int = 1) -> None:
+        super().__init__(model, rows, threads, persistent=True)
+
+    def bind(self, name: str) -> Array:
+        if name not in vars(self):
+            vars(self)[name] = super().bind(name)
+            # A field is zero until the next call, so make one that computes nothing.
+            self.forward(stage=mujoco.mjtStage.mjSTAGE_NONE)
+        field: Array = vars(self)[name]
+        return field
