@@ -4,7 +4,7 @@ from tectum import init, ops, testing
 from tectum._architecture import Trace
 from tectum._backend import Backend
 from tectum._compile import Compiled, compile
-from tectum._dataset import Dataset, read_data, split_rows
+from tectum._dataset import Dataset, read_data
 from tectum._errors import (
     BackendError,
     ConvergenceWarning,
@@ -38,17 +38,20 @@ from tectum._plugins.registries import (
 )
 from tectum._plugins.spec import Spec
 from tectum._scope import Scope
+from tectum._split import split_rows
 from tectum._stream import Stream
 from tectum._threads import thread_limit
+from tectum._time_step import TimeStep
 from tectum._training import BlackBox, Differentiable, Model, Problem, Scores, Trainer, UpdateRule
+from tectum._workers import Workers
 
 __all__ = [
     "PLUGIN_API", "Array", "Backend", "BackendError", "BlackBox", "Compiled", "ConvergenceWarning",
     "DataError", "Dataset", "Differentiable", "DivergenceError", "HostLoss", "Layer", "Layout",
     "Loss", "Model", "ModelFileError", "Network", "PluginError", "Problem", "Pullback", "Run",
-    "Scope", "Scores", "Sequences", "Spec", "SpecError", "Stream", "TectumError", "Trace",
-    "TraceError", "Trainer", "UnknownNameError", "UpdateRule", "Value", "backends", "compile",
-    "datasets", "environments", "fit", "hookimpl", "init", "layers", "lazy_exports", "load",
-    "losses", "models", "ops", "plugged_in", "read_data", "replacing", "save", "split_rows",
-    "testing", "thread_limit", "trainers",
+    "Scope", "Scores", "Sequences", "Spec", "SpecError", "Stream", "TectumError", "TimeStep",
+    "Trace", "TraceError", "Trainer", "UnknownNameError", "UpdateRule", "Value", "Workers",
+    "backends", "compile", "datasets", "environments", "fit", "hookimpl", "init", "layers",
+    "lazy_exports", "load", "losses", "models", "ops", "plugged_in", "read_data", "replacing",
+    "save", "split_rows", "testing", "thread_limit", "trainers",
 ]  # fmt: skip

@@ -15,6 +15,7 @@ from tectum._errors import DataError
 from tectum._graph.value import Array
 from tectum._plugins.hooks import hooks
 from tectum._plugins.registries import datasets
+from tectum._split import split_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,20 +71,24 @@ class Dataset:
         return replace(self, **chosen, test=None)
 
     def split(self, fraction: float, seed: int) -> tuple[Self, Self]:
-        """Hold out a share of the examples. Sequences stay whole, and classes in proportion."""
+        """Hold out a share of the examples. Sequences and groups stay whole.
+
+        Classes are held out in proportion, as far as the groups allow.
+        """
         by_class = self.task == "classification" and not self.per_step and np.ndim(self.y) == 1
-        kept, held = split_rows(len(self), fraction, seed, self.y if by_class else None)
+        classes = self.y if by_class else None
+        kept, held = split_rows(len(self), fraction, seed, classes, self.groups)
         return self.take(kept), self.take(held)
 
     def fingerprint(self) -> str:
         """A digest that tells whether a run is being resumed on the data that it began with."""
         digest = hashlib.sha256()
-        for values in self.x, self.y, self.weights:
+        optional = [values for values in (self.groups, self.times) if values is not None]
+        for values in self.x, self.y, self.weights, *optional:
             for array in _arrays(values):
                 digest.update(str(array.shape).encode())
-                digest.update(
-                    repr(array.tolist()).encode() if array.dtype.hasobject else array.data
-                )
+                is_plain = not array.dtype.hasobject
+                digest.update(array.view("u1") if is_plain else repr(array.tolist()).encode())
         return digest.hexdigest()
 
 
@@ -98,19 +103,6 @@ def _arrays(values: Any) -> Iterator[Array]:
             yield from map(np.ascontiguousarray, (rows.indptr, rows.indices, rows.data))
         else:
             yield np.ascontiguousarray(piece)
-
-
-def split_rows(count: int, fraction: float, seed: int, classes: Any = None) -> tuple[Array, Array]:
-    """The sorted indices to keep and to hold out. Every class keeps an example or more."""
-    if not 0 <= fraction < 1:
-        raise DataError(f"The share to hold out must be at least 0 and below 1, not {fraction}.")
-    order = np.random.default_rng(seed).permutation(count)
-    codes = np.zeros(count, int) if classes is None else np.unique(classes, return_inverse=True)[1]
-    order = order[np.argsort(codes[order], kind="stable")]
-    # Taking evenly spaced places from the rows in order of class gives each class its share.
-    held = np.diff(np.floor(np.arange(count + 1) * fraction + 0.5)) > 0
-    held &= np.diff(codes[order], prepend=-1) == 0
-    return np.sort(order[~held]), np.sort(order[held])
 
 
 def is_built_in(source: str) -> bool:
