@@ -270,7 +270,8 @@ def test_model_scores_a_data_set_beside_a_guess_from_its_training_data():
     model.learn(train, checkpoint=lambda: epochs.append(model.run_.epoch))
     assert epochs[-1] == 50
     assert model.infer(test).tolist() == train.y.tolist()
-    assert (model.evaluate(test), model.baseline(test)) == ({"accuracy": 0.5}, {"accuracy": 0.25})
+    assert model.evaluate(test) == pytest.approx({"accuracy": 0.5, "macro_f1": (2 / 3 + 1 / 2) / 3})
+    assert model.baseline(test) == pytest.approx({"accuracy": 0.25, "macro_f1": 2 / 5 / 3})
     regressor = NetworkRegressor(epochs=0).learn(tectum.Dataset(ROWS[:2], np.array([1, 3])))
     assert regressor.baseline(tectum.Dataset(ROWS[:1], np.array([12]))) == {"mse": 100}
 

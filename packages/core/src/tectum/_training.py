@@ -48,7 +48,11 @@ class Differentiable(Problem, Protocol):
 
 
 class BlackBox(Problem, Protocol):
-    """A problem of the kind "black box"."""
+    """A problem of the kind "black box".
+
+    It may offer ``replicate``, a function that can be pickled and makes a problem with the same
+    ``losses``. Populations are then shared among workers.
+    """
 
     def losses(self, population: Array, seed: tuple[int, ...]) -> Array:
         """What is to be minimised, for each row of a (candidates, parameters) array."""
@@ -85,8 +89,10 @@ class Model(Protocol):
     """What the command line needs of an entry in ``tectum.models``.
 
     Its options reach the factory, and on resuming ``set_params``, as the keywords ``layers``,
-    ``trainer``, ``loss``, ``backend``, ``epochs`` and ``random_state``. A model may also have:
+    ``trainer``, ``loss``, ``backend``, ``epochs`` and ``random_state``. One that is fitted in one
+    go needs no ``run_``, ``epochs`` or resuming. A model may also have:
 
+    - ``holds_out``, false if it must learn from every example, as an index does;
     - ``schema_``, how its data were read, and ``needs_targets``, false if it is scored without any;
     - ``network_``, whose ``backend`` is set by ``predict --backend`` and ``evaluate --backend``;
     - ``infer_NAME(data, ...)``, for ``predict --add "NAME(...)"``. It returns further columns by
@@ -113,7 +119,10 @@ class Model(Protocol):
         """Scores such as "accuracy", or "mse" in the data's own units."""
 
     def baseline(self, data: Dataset) -> Scores:
-        """The same scores for a trivial guess that is taken from the training data."""
+        """The same scores for a trivial guess that is taken from the training data.
+
+        Further guesses put their names first, as in "last_season_mse".
+        """
 
     def describe(self) -> Mapping[str, Any]:
         """Plain facts for a summary, "backend" among them."""

@@ -34,31 +34,35 @@ from tectum_nn._trainers.sgd import SGD
 if TYPE_CHECKING:
     from tectum_nn._compare.results import Comparison
     from tectum_nn._compare.study import compare
-    from tectum_nn._estimators.classes import as_probabilities, find_classes
+    from tectum_nn._estimators.classes import as_probabilities, find_classes, probability_columns
     from tectum_nn._estimators.classifier import NetworkClassifier
     from tectum_nn._estimators.estimator import Estimator
+    from tectum_nn._estimators.given import Given
     from tectum_nn._estimators.regressor import NetworkRegressor
     from tectum_nn._estimators.scaling import Scaling
 
 __all__ = [
     "ELU", "GELU", "SGD", "Absolute", "Adam", "Bidirectional", "BinaryCrossEntropy", "Comparison",
     "CrossEntropy", "Delay", "Dense", "DoubleGate", "Dropout", "Embedding", "Ends", "Estimator",
-    "Examples", "Feedback", "Gate", "GradientTrainer", "Huber", "Identity", "Last", "LayerNorm",
-    "LeakyReLU", "Mean", "Mixture", "MixtureDensity", "NetworkClassifier", "NetworkRegressor",
-    "Parallel", "Product", "RMSProp", "RProp", "ReLU", "Residual", "Scaling", "Shared", "SiLU",
-    "Sigmoid", "Slice", "Softmax", "Softplus", "Softsign", "Squared", "Stack", "SupervisedProblem",
-    "Switch", "Tanh", "as_probabilities", "compare", "find_classes",
+    "Examples", "Feedback", "Gate", "Given", "GradientTrainer", "Huber", "Identity", "Last",
+    "LayerNorm", "LeakyReLU", "Mean", "Mixture", "MixtureDensity", "NetworkClassifier",
+    "NetworkRegressor", "Parallel", "Product", "RMSProp", "RProp", "ReLU", "Residual", "Scaling",
+    "Shared", "SiLU", "Sigmoid", "Slice", "Softmax", "Softplus", "Softsign", "Squared", "Stack",
+    "SupervisedProblem", "Switch", "Tanh", "as_probabilities", "compare", "find_classes",
+    "probability_columns",
 ]  # fmt: skip
 
 _LAZY = {
     "Comparison": "_compare.results",
     "Estimator": "_estimators.estimator",
+    "Given": "_estimators.given",
     "NetworkClassifier": "_estimators.classifier",
     "NetworkRegressor": "_estimators.regressor",
     "Scaling": "_estimators.scaling",
     "as_probabilities": "_estimators.classes",
     "compare": "_compare.study",
     "find_classes": "_estimators.classes",
+    "probability_columns": "_estimators.classes",
 }
 
 # scikit-learn takes a second to import, which looking up a layer should not pay.

@@ -1,5 +1,6 @@
 """A network and labelled data, as a problem for ``tectum.fit``."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -37,6 +38,7 @@ class SupervisedProblem:
         metrics: Callable[[Array], Scores] | None = None,
     ) -> None:
         self.network, self.backend, self._metrics = network, network.backend, metrics
+        self.replicate = functools.partial(SupervisedProblem, network, train)
         data = check_examples(Examples(*train), network)
         self.examples = len(data.x)
         self._train, self._validation = self._objective(data), None

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from tectum._cli.confusion import WithConfusion, count_confusion, print_confusion, require_labels
 from tectum._cli.data import TEST_SHARE, Data, DataOptions, read_like, with_data_options
 from tectum._cli.notes import ModelFile, Notes
 from tectum._cli.opening import BackendName, open_model
@@ -25,6 +26,7 @@ def evaluate(
         Option(metavar="FILE", help="Show a model that acts, such as a policy, at work."),
     ] = None,
     force: Force = False,
+    confusion: WithConfusion = False,
     backend: BackendName = None,
     as_json: AsJson = False,
     options: DataOptions,
@@ -47,6 +49,8 @@ def evaluate(
     examples = whole if whole.test is None else whole.test
     if examples.y is None and getattr(model, "needs_targets", notes.has_targets):
         raise DataError(f"{data} has no targets to compare with. `tectum predict` needs none.")
+    if confusion:
+        require_labels(examples)
     if _was_trained_on(examples, notes):
         tell("Warning: the model was trained on these data, so its scores flatter it.")
     if video:
@@ -56,11 +60,14 @@ def evaluate(
     seconds = time.perf_counter() - began
     facts = {"examples": len(examples), "backend": model.describe()["backend"]}
     facts |= {"video": video} if video else {}
+    counts = {"confusion": count_confusion(model, examples)} if confusion else {}
     if as_json:
-        print_json({**facts, "seconds": seconds, **scores, "baseline": baselines})
+        print_json({**facts, "seconds": seconds, **scores, "baseline": baselines, **counts})
     else:
         print_facts({"data": data if examples is whole else f"the test part of {data}", **facts})
         print_scores(scores, baselines)
+        if confusion:
+            print_confusion(counts["confusion"])
 
 
 def _was_trained_on(data: Dataset, notes: Notes) -> bool:

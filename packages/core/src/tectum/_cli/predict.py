@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from tectum._cli.confusion import end_to_end
 from tectum._cli.data import Data, DataOptions, read_like, with_data_options
 from tectum._cli.notes import ModelFile, Notes
 from tectum._cli.opening import BackendName, open_model
@@ -66,7 +67,7 @@ def predict(
         tell(f"Predicting the {len(examples)} test examples of {data}.")
     columns = _predictions(model, examples, notes)
     added = {name: one for addition in additions for name, one in addition(examples).items()}
-    columns += [(name, _end_to_end(values).ravel()) for name, values in added.items()]
+    columns += [(name, end_to_end(values)) for name, values in added.items()]
     if plot and figure:
         model.draw(figure, examples, added)
         with replacing(plot) as draft:
@@ -119,10 +120,6 @@ def _predictions(model: Any, data: Dataset, notes: Notes) -> Columns:
             [f"prediction_{i}" for i in range(len(values))] if len(values) > 1 else ["prediction"]
         )
     return [*keys.items(), *zip(names, values, strict=True)]
-
-
-def _end_to_end(values: Any) -> Array:
-    return np.concatenate(values) if isinstance(values, list) else np.asarray(values)
 
 
 def _rows(columns: Columns) -> Iterator[Sequence[str]]:

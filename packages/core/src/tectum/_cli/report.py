@@ -55,18 +55,25 @@ def print_table(rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> No
 def print_scores(
     scores: Mapping[str, Mapping[str, float]], baselines: Mapping[str, Mapping[str, float]]
 ) -> None:
-    """Print each part of the data's scores, with the baseline's score beside each."""
+    """Print each part of the data's scores, with the baseline's score beside each.
+
+    A baseline's scores may have prefixes, as ``last_value_mse`` has. Each then gets a column.
+    """
     names = list(dict.fromkeys(name for part in scores.values() for name in part))
-    is_long = len(names) > MOST_SCORES_IN_A_ROW
+    others = (name for part in baselines.values() for name in part if name not in names)
+    ending = f"_{names[0]}" if names else "_"
+    prefixes = [name.removesuffix(names[0]) for name in others if name.endswith(ending)]
+    titles = {prefix: prefix.replace("_", " ").strip() for prefix in prefixes} or {"": "baseline"}
+    is_long = len(names) * len(titles) > MOST_SCORES_IN_A_ROW
     down, across = (names, list(scores)) if is_long else (list(scores), names)
 
-    def pair(row: str, column: str) -> list[float | None]:
+    def cells(row: str, column: str) -> list[float | None]:
         part, name = (column, row) if is_long else (row, column)
-        return [scores[part].get(name), baselines[part].get(name)]
+        return [scores[part].get(name), *(baselines[part].get(key + name) for key in titles)]
 
-    rows = [[row, *(score for column in across for score in pair(row, column))] for row in down]
+    rows = [[row, *(score for column in across for score in cells(row, column))] for row in down]
     print()
-    print_table(rows, ["", *(title for column in across for title in (column, "baseline"))])
+    print_table(rows, ["", *(title for column in across for title in (column, *titles.values()))])
 
 
 def as_text(value: Any) -> str:

@@ -20,7 +20,7 @@ from tectum.settings import (
 from tectum_eqprop._dynamics import Relaxation
 from tectum_eqprop._network import EnergyNetwork
 from tectum_eqprop._problem import EnergyProblem
-from tectum_nn import Estimator, Scaling
+from tectum_nn import Estimator, Given, Scaling
 
 _SAMPLE = 500
 
@@ -92,12 +92,13 @@ class EqPropEstimator(Estimator):
     @abstractmethod
     def _scores(self, predicted: Array, y: Array) -> Scores: ...
 
-    def fit(self, X: Any, y: Any, *, resume: bool = False) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None, resume: bool = False) -> Self:
         """Train on a table, or on images, which are flattened.
 
-        With ``resume``, the last run goes on, on the same data, up to ``epochs`` in all.
+        Validation holds out whole ``groups``, which has a value for each example. With ``resume``,
+        the last run goes on, on the same data, up to ``epochs`` in all.
         """
-        return self._train(X, y, resume=resume)._warn_of_trouble(X)
+        return self._train(Given(X, y, groups=groups), resume=resume)._warn_of_trouble(X)
 
     def learn(
         self, data: Dataset, *, checkpoint: Callable[[], None] | None = None, resume: bool = False
@@ -128,14 +129,14 @@ class EqPropEstimator(Estimator):
             "learning. Try another random_state, lower rates, or linear_output=True."
         )
 
-    def _pose(
-        self, X: Any, y: Any, weights: Any, source: Dataset | None, *, seed: int, is_new: bool
-    ) -> tuple[EnergyProblem, str]:
-        X, are_images = _flatten_images(X)
+    def _pose(self, given: Given, *, seed: int, is_new: bool) -> tuple[EnergyProblem, str]:
+        X, are_images = _flatten_images(given.X)
         numeric = not is_classifier(self)
-        x, y = self._validate(X, y, reset=is_new, multi_output=numeric, y_numeric=numeric)
-        train, held = self._split(len(y), seed, None if numeric or self.validate_on_last else y)
-        if self.validate_on_last:
+        x, y = self._validate(X, given.y, reset=is_new, multi_output=numeric, y_numeric=numeric)
+        groups = given.group_numbers(len(y))
+        classes = None if numeric or self.validate_on_last else y
+        train, held = self._split(len(y), seed, classes, groups)
+        if self.validate_on_last and groups is None:
             train, held = np.arange(len(train)), np.arange(len(train), len(y))
         if is_new:
             self.scaling_ = self._input_range(x[train], are_images=are_images)

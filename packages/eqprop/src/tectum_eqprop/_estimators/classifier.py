@@ -4,9 +4,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from tectum import Array, DataError, Scores
+from tectum import Array, DataError, Dataset, Scores
 from tectum_eqprop._estimators.base import EqPropEstimator
-from tectum_nn import as_probabilities, find_classes
+from tectum_nn import as_probabilities, find_classes, probability_columns
 
 
 class EqPropClassifier(ClassifierMixin, EqPropEstimator):  # type: ignore[misc]
@@ -75,3 +75,7 @@ class EqPropClassifier(ClassifierMixin, EqPropEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of ``classes_``: a softmax, or else the outputs normalised."""
         return as_probabilities(self._outputs(X))
+
+    def infer_probabilities(self, data: Dataset) -> dict[str, Array]:
+        """The columns for ``tectum predict --add probabilities``."""
+        return probability_columns(self.classes_, self._reading(data).predict_proba(data.x))

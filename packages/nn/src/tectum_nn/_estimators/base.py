@@ -17,6 +17,7 @@ from tectum.settings import (
 )
 from tectum_nn._estimators.assembly import complete, layer_list
 from tectum_nn._estimators.estimator import Estimator
+from tectum_nn._estimators.given import Given
 from tectum_nn._estimators.inputs import Inputs
 from tectum_nn._estimators.labelled import Labelled, has_step_targets
 from tectum_nn._estimators.scaling import Scaling
@@ -90,17 +91,19 @@ class NetworkEstimator(Estimator):
     @abstractmethod
     def _scores(self, predicted: Array, data: Labelled) -> Scores: ...
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, resume: bool = False) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, resume: bool = False
+    ) -> Self:
         """Train on a table, a ``(batch, time, inputs)`` array or a list of sequences.
 
-        ``sample_weight`` is for each example, or each step that has a target. With ``resume``, the
-        last run goes on, on the same data, up to ``epochs`` in all, just as if it had not stopped.
+        ``sample_weight`` is for each example, or each step that has a target. ``groups`` has a
+        value for each example, such as its subject, and is never split. With ``resume``,
+        the last run goes on, on the same data, up to ``epochs`` in all, as if it had not stopped.
         """
-        return self._train(X, y, sample_weight, resume=resume)
+        return self._train(Given(X, y, sample_weight, groups), resume=resume)
 
-    def _pose(
-        self, X: Any, y: Any, weights: Any, source: Dataset | None, *, seed: int, is_new: bool
-    ) -> tuple[SupervisedProblem, str]:
+    def _pose(self, given: Given, *, seed: int, is_new: bool) -> tuple[SupervisedProblem, str]:
+        X, y, weights, _, source = given
         check(Flag | None, per_step=self.per_step)
         per_step = self.per_step if source is None else source.per_step
         x = self._read_inputs(X, reset=is_new)
@@ -108,13 +111,14 @@ class NetworkEstimator(Estimator):
             labels = is_classifier(self)
             self.per_step_ = has_step_targets(x, y, labels=labels) if per_step is None else per_step
         data = self._read_labelled(x, y, weights)
-        train, held = data.split(self._split, seed, by_class=is_classifier(self))
+        groups = given.group_numbers(len(x))
+        train, held = data.split(self._split, seed, groups, by_class=is_classifier(self))
         if is_new:
             names = getattr(self, "feature_names_in_", () if source is None else source.input_names)
             self._build(y, data, train, list(names), seed)
         else:
             self.network_.backend = self.backend
-        examples, validation = self._examples(train), held and self._examples(held)
+        examples, validation = self._examples(train, train), held and self._examples(held, train)
 
         def metrics(decoded: Array) -> Scores:
             return self._scores(self._decode(decoded), held or train)
@@ -182,9 +186,14 @@ class NetworkEstimator(Estimator):
             x, targets, read_weights(weights, x, "sample_weight", per_step=self.per_step_)
         )
 
-    def _examples(self, data: Labelled) -> Examples:
+    def _loss_weights(self, data: Labelled, train: Labelled) -> Table | None:
+        """How much each example or step counts in the loss. Scores use the plain weights."""
+        return data.weights
+
+    def _examples(self, data: Labelled, train: Labelled) -> Examples:
         x, side = self.inputs_.apply(data.x, self.network_.dtype)
-        return Examples(x, data.y.holding(self._encode(data.y)), data.weights, side)
+        y = data.y.holding(self._encode(data.y))
+        return Examples(x, y, self._loss_weights(data, train), side)
 
     def _outputs(self, x: Table, *, decode: bool = True) -> Table:
         network = self.network_
@@ -202,7 +211,11 @@ class NetworkEstimator(Estimator):
     def _evaluate(self, data: Dataset, *, guess: bool) -> Scores:
         labelled = self._read_labelled(self._read_inputs(data.x), data.y, data.weights)
         predicted = self.guess_[None] if guess else self._predictions(labelled.x).values
-        return self._scores(predicted, labelled)
+        return self._all_scores(predicted, labelled)
+
+    def _all_scores(self, predicted: Array, data: Labelled) -> Scores:
+        """Those of ``_scores``, and any that are not worth their time in every epoch."""
+        return self._scores(predicted, data)
 
     def _describe_network(self) -> dict[str, Any]:
         network = self.network_.describe()

@@ -1,9 +1,13 @@
 """What any classifier does with labels and outputs."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 
-from tectum import Array, DataError
+from tectum import Array, DataError, SpecError
+from tectum.settings import NonNegative, check, require
 
 
 def find_classes(labels: Array, train: Array, weights: Array | None = None) -> tuple[Array, Array]:
@@ -18,6 +22,28 @@ def find_classes(labels: Array, train: Array, weights: Array | None = None) -> t
         raise DataError(f"y has one class, {labels[0]}, and a classifier needs two or more.")
     counts = np.bincount(np.searchsorted(classes, train), weights)
     return classes, classes[[counts.argmax()]]
+
+
+def class_weights(setting: Any, classes: Array, totals: Array) -> Array:
+    """The weight of each class, whose training examples weigh ``totals`` as they are.
+
+    >>> class_weights("balanced", np.array(["common", "rare"]), np.array([8, 2])).tolist()
+    [0.625, 2.5]
+    """
+    if not isinstance(setting, Mapping):
+        require(setting == "balanced", "class_weight", setting, "'balanced', in quotes, or a dict")
+        return totals.mean() / np.where(totals > 0, totals, totals.mean())
+    labels = classes.tolist()
+    for label, weight in setting.items():
+        if label not in labels:
+            raise SpecError(f"class_weight names {label!r}, and the classes are {labels!s:.200}.")
+        check(NonNegative, **{f"class_weight[{label!r}]": weight})
+    return np.array([setting.get(label, 1) for label in labels], float)
+
+
+def probability_columns(classes: Array, probabilities: Array) -> dict[str, Array]:
+    """What ``infer_probabilities`` returns, from a column for each class."""
+    return {f"probability_{label}": probabilities[:, i] for i, label in enumerate(classes)}
 
 
 def as_probabilities(outputs: Array) -> Array:

@@ -1,14 +1,21 @@
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import confusion_matrix, f1_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
 import tectum
-from tectum import Array, DataError, HostLoss, Scores
+from tectum import Array, DataError, Dataset, HostLoss, Scores
 from tectum_nn._estimators.base import NetworkEstimator
-from tectum_nn._estimators.classes import as_probabilities, find_classes
+from tectum_nn._estimators.classes import (
+    as_probabilities,
+    class_weights,
+    find_classes,
+    probability_columns,
+)
 from tectum_nn._estimators.labelled import Labelled
 from tectum_nn._table import Table, example_shape
 
@@ -28,6 +35,9 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
         a table and ``lstm(64)`` for sequences.
     loss : loss or spec, default=None
         None is ``cross_entropy`` here, and ``squared`` for the regressor.
+    class_weight : "balanced" or dict, default=None
+        How much each class counts in the training and validation loss, but not in the scores.
+        "balanced" gives all classes the same total weight. A label that a dict lacks has weight 1.
     trainer : trainer or spec, default=None
         It holds the batch size, clipping and truncation. None is Adam with ``clip=1``, a rate of
         0.01 that falls as the root of the examples past 2,000, and here a weight decay of 0.1.
@@ -75,6 +85,34 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
 
     classes_: Array
 
+    def __init__(
+        self,
+        layers: Any = None,
+        *,
+        loss: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        trainer: Any = None,
+        epochs: int = 200,
+        validation_fraction: float | None = None,
+        patience: int | None = 20,
+        max_seconds: float | None = None,
+        per_step: bool | None = None,
+        side: Mapping[str, Any] | None = None,
+        scale: bool = True,
+        warm_start: bool = False,
+        backend: Any = "auto",
+        dtype: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        # scikit-learn reads the settings from this signature, so it must name them all.
+        self.class_weight = class_weight
+        super().__init__(
+            layers, loss=loss, trainer=trainer, epochs=epochs, patience=patience, side=side,
+            validation_fraction=validation_fraction, max_seconds=max_seconds, per_step=per_step,
+            scale=scale, warm_start=warm_start, backend=backend, dtype=dtype,
+            random_state=random_state,
+        )  # fmt: skip
+
     def _check_targets(self, y: Table) -> Table:
         if y.width != 1:
             raise DataError(
@@ -116,6 +154,17 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
             return indices
         return indices == np.arange(len(self.classes_))
 
+    def _loss_weights(self, data: Labelled, train: Labelled) -> Table | None:
+        if self.class_weight is None:
+            return data.weights
+        totals = np.bincount(self._indices(train.y), train.weights_of(train.y), len(self.classes_))
+        weights = class_weights(self.class_weight, self.classes_, totals)[self._indices(data.y)]
+        if (own := data.weights_of(data.y)) is not None:
+            weights *= own
+        if not weights.any():
+            raise DataError("class_weight leaves no example any weight.")
+        return data.y.holding(weights[:, None])
+
     def _decode(self, decoded: Array) -> Array:
         is_index = isinstance(self.network_.loss, HostLoss) and decoded.shape[1] == 1
         return self.classes_[decoded.astype(int) if is_index else decoded.argmax(1)[:, None]]
@@ -124,6 +173,12 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
         self._require_like_classes(data.y)
         hits = (predicted == data.y.values)[:, 0]
         return {"accuracy": float(np.average(hits, weights=data.weights_of(data.y)))}
+
+    def _all_scores(self, predicted: Array, data: Labelled) -> Scores:
+        scores, truth = self._scores(predicted, data), data.y.values[:, 0]
+        guesses, weights = np.broadcast_to(predicted[:, 0], truth.shape), data.weights_of(data.y)
+        f1 = f1_score(truth, guesses, average="macro", sample_weight=weights, zero_division=0)
+        return {**scores, "macro_f1": float(f1)}
 
     def predict(self, X: Any) -> Any:
         """A label for each example or step. Ragged sequences give a list of arrays."""
@@ -137,6 +192,23 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
         """
         outputs = self._outputs(self._read_inputs(X))
         return outputs.holding(as_probabilities(outputs.values)).present(columns=True)
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    def infer_probabilities(self, data: Dataset) -> dict[str, Array]:
+        """The columns for ``tectum predict --add probabilities``."""
+        outputs = self._outputs(self._reading(data)._read_inputs(data.x))
+        return probability_columns(self.classes_, as_probabilities(outputs.values))
+
+    def confusion(self, X: Any, y: Any) -> tuple[Array, Array]:
+        """The labels, and how often that of each row was taken for that of each column.
+
+        They are ``classes_`` and any others in ``y``. Steps count singly where each has a label.
+        """
+        data = self._read_labelled(self._read_inputs(X), y, None)
+        self._require_like_classes(data.y)
+        truth, predicted = data.y.values[:, 0], self._predictions(data.x).values[:, 0]
+        labels = np.union1d(self.classes_, truth)
+        return labels, confusion_matrix(truth, predicted, labels=labels)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy over all examples, or all steps."""

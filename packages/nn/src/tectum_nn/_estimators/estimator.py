@@ -16,6 +16,7 @@ import tectum
 from tectum import Array, DataError, Dataset, Run, Scores, Spec, SpecError
 from tectum.settings import Fraction, Positive, check
 from tectum_nn._estimators.columns import column_names, require_same_columns
+from tectum_nn._estimators.given import Given
 from tectum_nn._estimators.scaling import Scaling
 
 _VALIDATION_FRACTION = 0.1
@@ -46,12 +47,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     """Whether ``feature_names_in_`` came from a data frame, and not from a ``Dataset``."""
 
     @abstractmethod
-    def _pose(
-        self, X: Any, y: Any, weights: Any, source: Dataset | None, *, seed: int, is_new: bool
-    ) -> tuple[Any, str]:
+    def _pose(self, given: Given, *, seed: int, is_new: bool) -> tuple[Any, str]:
         """The problem for ``tectum.fit``, and a fingerprint of its data.
 
-        ``source`` is what ``learn`` was given. If ``is_new``, build ``network_`` first.
+        If ``is_new``, build ``network_`` first.
         """
 
     @abstractmethod
@@ -64,9 +63,8 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     def learn(
         self, data: Dataset, *, checkpoint: Callable[[], None] | None = None, resume: bool = False
     ) -> Self:
-        return self._train(
-            data.x, data.y, data.weights, source=data, resume=resume, checkpoint=checkpoint
-        )
+        given = Given(data.x, data.y, data.weights, data.groups, data)
+        return self._train(given, resume=resume, checkpoint=checkpoint)
 
     def infer(self, data: Dataset) -> Any:
         return self._reading(data).predict(data.x)
@@ -79,24 +77,18 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         return self._reading(data)._evaluate(data, guess=True)
 
     def _train(
-        self,
-        X: Any,
-        y: Any,
-        weights: Any = None,
-        *,
-        resume: bool,
-        source: Dataset | None = None,
-        checkpoint: Callable[[], None] | None = None,
+        self, given: Given, *, resume: bool, checkpoint: Callable[[], None] | None = None
     ) -> Self:
         check(Fraction | None, validation_fraction=self.validation_fraction)
         check(Positive | None, max_seconds=self.max_seconds)
+        source = given.source
         is_new = not (resume or (self.warm_start and hasattr(self, "run_")))
         if not is_new:
             self._require_same_design()
         # All is learned in a copy, so that an error before the first epoch's end loses nothing.
         draft = copy.copy(self) if is_new or source is None else self._reading(source)
         seed = self._seed() if is_new else self.run_.seed
-        problem, fingerprint = draft._pose(X, y, weights, source, seed=seed, is_new=is_new)
+        problem, fingerprint = draft._pose(given, seed=seed, is_new=is_new)
         if resume and fingerprint != self.fingerprint_:
             raise DataError(
                 "This run began with other data, or another validation split. Resume with "
@@ -108,6 +100,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             draft._learn_columns(source)
 
         def adopt(run: Run) -> None:
+            draft._conclude(problem)
             self.__dict__ = vars(draft) | {"run_": run}
             if checkpoint:
                 checkpoint()
@@ -124,6 +117,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         )
         return self
 
+    def _conclude(self, problem: Any) -> None:
+        """Learn what follows from the best weights so far, before the model takes them on."""
+
     def _chosen_trainer(self) -> Any:
         return self.trainer
 
@@ -132,12 +128,14 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _split(self, count: int, seed: int, classes: Array | None) -> tuple[Array, Array]:
-        """The indices of the training and the validation examples."""
+    def _split(
+        self, count: int, seed: int, classes: Array | None, groups: Array | None
+    ) -> tuple[Array, Array]:
+        """The indices of the training and the validation examples, which share no group."""
         fraction = self.validation_fraction
         if fraction is None:
             fraction = _VALIDATION_FRACTION if count >= self._LEAST_EXAMPLES_TO_VALIDATE else 0
-        train, held = tectum.split_rows(count, fraction, seed, classes)
+        train, held = tectum.split_rows(count, fraction, seed, classes, groups)
         self.split_ = [len(train), len(held)]
         return train, held
 

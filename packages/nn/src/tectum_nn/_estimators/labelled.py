@@ -28,14 +28,19 @@ class Labelled(NamedTuple):
         return np.repeat(weights, table.lengths) if self.weights.layout is None else weights
 
     def split(
-        self, choose: Callable[..., tuple[Array, Array]], seed: int, *, by_class: bool
+        self,
+        choose: Callable[..., tuple[Array, Array]],
+        seed: int,
+        groups: Array | None,
+        *,
+        by_class: bool,
     ) -> tuple[Self, Self | None]:
         """The training and validation examples. Those without any weight are in neither."""
         usable = np.arange(len(self.x))
         if self.weights is not None:
             usable = usable[self.weights.sums() > 0]
         classes = self.y.values[usable, 0] if by_class and self.y.layout is None else None
-        kept, held = choose(len(usable), seed, classes)
+        kept, held = choose(len(usable), seed, classes, None if groups is None else groups[usable])
         return self.take(usable[kept]), self.take(usable[held]) if len(held) else None
 
 
