@@ -1,6 +1,6 @@
 """Black-box optimisers: each is a trainer, and all share one ask/tell interface.
 
-SciPy, cmaes and joblib are imported when a method first needs them.
+SciPy and cmaes are imported when a method first needs them.
 """
 
 from tectum_evolve._cmaes import CMAES

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import warnings
 from collections.abc import Callable, Mapping
@@ -113,11 +114,11 @@ class Coevolution(Saved):
     ) -> Self:
         """Go on for so many generations, or until one of the searches has converged."""
         check(Count, generations=generations)
-        evaluate = Evaluator(game, vectorized, n_jobs)
-        for _ in range(generations):
-            if any(search.converged for search in self.searches):
-                break
-            self.tell(evaluate(*self.ask()), cause=evaluate.first_error)
+        with contextlib.closing(Evaluator(game, vectorized, n_jobs)) as evaluate:
+            for _ in range(generations):
+                if any(search.converged for search in self.searches):
+                    break
+                self.tell(evaluate(*self.ask()), cause=evaluate.first_error)
         return self
 
     def export(self) -> dict[str, Any]:

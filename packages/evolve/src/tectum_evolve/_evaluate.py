@@ -1,13 +1,15 @@
 """Calling a user's function on a population, whatever it raises."""
 
+import contextlib
+import functools
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from tectum import Array, DataError
+from tectum import Array, BlackBox, DataError, Workers
 from tectum.settings import Flag, check, number
 
 _PATIENCE = 100
@@ -35,6 +37,12 @@ class Evaluator:
             )
         if self.vectorized and self.n_jobs not in (None, 1):
             raise DataError("A vectorized function gets one call, so leave out n_jobs.")
+        # Not a method, which would take this object, and its workers, along to the workers.
+        work = functools.partial(_attempt_each, self.function, self.vectorized)
+        self._workers = Workers(lambda: work, 1 if self.vectorized else self.n_jobs)
+
+    def close(self) -> None:
+        self._workers.close()
 
     def __call__(self, *arguments: Array) -> Array:
         self._calls += len(arguments[0])
@@ -54,13 +62,9 @@ class Evaluator:
 
     def _one_by_one(self, arguments: tuple[Array, ...]) -> list[Array]:
         """This also finds which rows made a vectorised call raise."""
-        rows = zip(*(a[:, None] if self.vectorized else a for a in arguments), strict=True)
-        if self.n_jobs in (None, 1):
-            outcomes = [_attempt(self.function, row) for row in rows]
-        else:
-            from joblib import Parallel, delayed
-
-            outcomes = Parallel(self.n_jobs)(delayed(_attempt)(self.function, row) for row in rows)
+        workers = self._workers
+        shares = ([a[rows] for a in arguments] for rows in workers.shares(len(arguments[0])))
+        outcomes = [outcome for share in workers.map(shares) for outcome in share]
         self.first_error = self.first_error or next((error for _, error in outcomes if error), "")
         results = [np.array(value, dtype=float).squeeze() for value, _ in outcomes]
         shapes = {result.shape for result in results if not np.isnan(result).all()}
@@ -68,6 +72,30 @@ class Evaluator:
             raise DataError(f"The function returned arrays of several shapes: {sorted(shapes)}.")
         shape = shapes.pop() if shapes else self._shape or ()
         return [result if result.shape == shape else np.full(shape, np.nan) for result in results]
+
+
+@contextlib.contextmanager
+def shared_losses(problem: BlackBox) -> Iterator[Callable[[Array, tuple[int, ...]], Array]]:
+    """A problem's ``losses``, taken from replicas of it if it offers them and there are workers."""
+    replicate: Any = getattr(problem, "replicate", None)
+
+    def prepare() -> Callable[[Any], Array]:
+        replica = replicate()
+        return lambda task: replica.losses(*task)
+
+    def losses(population: Array, seed: tuple[int, ...]) -> Array:
+        tasks = ((population[rows], seed) for rows in workers.shares(len(population)))
+        return np.concatenate(list(workers.map(tasks)))
+
+    with Workers(prepare, None if replicate else 1) as workers:
+        yield losses if workers.are_used else problem.losses
+
+
+def _attempt_each(
+    function: Callable[..., Any], vectorized: bool, arguments: list[Array]
+) -> list[tuple[Any, str]]:
+    rows = zip(*(a[:, None] if vectorized else a for a in arguments), strict=True)
+    return [_attempt(function, row) for row in rows]
 
 
 def _attempt(function: Callable[..., Any], arguments: tuple[Array, ...]) -> tuple[Any, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -61,11 +62,12 @@ def minimize(
     else:
         raise SpecError("A search goes on with its own trainer, seed, bounds and noisy.")
     budget, evaluate = max_evaluations or 2000 * search.x.size, Evaluator(f, vectorized, n_jobs)
-    while not (reason := _reason_to_stop(search, target, budget)):
-        search.tell(evaluate(search.ask()), cause=evaluate.first_error)
-        if callback and callback(search):
-            reason = _reason_to_stop(search, target, budget) or "callback"
-            break
+    with contextlib.closing(evaluate):
+        while not (reason := _reason_to_stop(search, target, budget)):
+            search.tell(evaluate(search.ask()), cause=evaluate.first_error)
+            if callback and callback(search):
+                reason = _reason_to_stop(search, target, budget) or "callback"
+                break
     if not search.evaluations:
         raise SpecError(
             f"max_evaluations={budget} is less than a generation, which has {len(search.ask())}."

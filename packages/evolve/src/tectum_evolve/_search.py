@@ -17,6 +17,7 @@ import tectum
 from tectum import Array, BlackBox, DataError, Scores, Spec, SpecError
 from tectum.settings import Checked, Flag, Positive, check, whole
 from tectum_evolve._bounds import as_box, reflect
+from tectum_evolve._evaluate import shared_losses
 from tectum_evolve._saved import Saved
 
 State = dict[str, Any]
@@ -75,22 +76,23 @@ class Optimiser(Checked, ABC):
         state.update(search.state | state)
         search.state = state
         solution = getattr(problem, "solution", lambda candidate, loss: None)
-        while not search.converged:
-            population = search.ask().astype(problem.parameters.dtype)
-            losses = search.tell(problem.losses(population, (seed, search.generation)))
-            problem.parameters[...] = search.x
-            best = losses.argmin()
-            if np.isfinite(losses[best]):
-                found = solution(population[best], float(losses[best]))
-                if found is not None:
-                    problem.parameters[...] = found
-                    state["method"]["converged"] = True
-            yield {
-                "loss": search.loss,
-                "best_loss": losses[best],
-                "evaluations": search.evaluations,
-                "failures": search.failures,
-            }
+        with shared_losses(problem) as losses_of:
+            while not search.converged:
+                population = search.ask().astype(problem.parameters.dtype)
+                losses = search.tell(losses_of(population, (seed, search.generation)))
+                problem.parameters[...] = search.x
+                best = losses.argmin()
+                if np.isfinite(losses[best]):
+                    found = solution(population[best], float(losses[best]))
+                    if found is not None:
+                        problem.parameters[...] = found
+                        state["method"]["converged"] = True
+                yield {
+                    "loss": search.loss,
+                    "best_loss": losses[best],
+                    "evaluations": search.evaluations,
+                    "failures": search.failures,
+                }
 
 
 class Search(Saved):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Callable, Iterator
 from importlib.metadata import entry_points
 from typing import Any
@@ -13,12 +14,13 @@ import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 from numpy.typing import ArrayLike
 
-from tectum import Array, DataError, Network, PluginError
+from tectum import Array, DataError, Network, PluginError, Workers
 from tectum.settings import Size, check
 from tectum_rl._batch import Batch, Rollout
 from tectum_rl._lockstep import Lockstep
 from tectum_rl._make import Env, Environment, make
 from tectum_rl._moments import Moments
+from tectum_rl._shares import joined, portable
 from tectum_rl._spaces import Actions, Observations, require_fit
 
 DEFAULT_MAX_STEPS = 1000
@@ -40,6 +42,7 @@ def rollout(
 
     With one ``seed`` all rows meet the same start, so that they compare fairly; a list gives each
     row its own. Without ``parameters``, the policy's own weights play an episode for each seed.
+    Within ``joblib.parallel_config``, its workers share the rows.
 
     >>> policy = Network(4, ["dense(2, bias=False)"])
     >>> balancer = [0, 0, 0, 0.5, 0, 3, 0, 1]
@@ -66,6 +69,8 @@ class Arena:
         # Any other wrapper may change what a fast path would reproduce.
         self._is_bare = {*map(type, wrappers)} <= {OrderEnforcing, PassiveEnvChecker, TimeLimit}
         self._lockstep = Lockstep(environment, self.observations, self.actions)
+        self._source = environment
+        self._hired: dict[tuple[Network, int], Workers] = {}
 
     def run(
         self,
@@ -78,7 +83,28 @@ class Arena:
     ) -> Rollout:
         require_fit(policy, self.observations, self.actions)
         normaliser = normaliser or Moments.empty(policy.inputs)
-        batch = Batch(policy, *_rows(policy, parameters, seed), self.max_steps, normaliser, measure)
+        rows, seeds = _rows(policy, parameters, seed)
+        workers = self._workers_for(policy)
+        if not workers.are_used:
+            batch = Batch(policy, rows, seeds, self.max_steps, normaliser, measure)
+            return joined([self._run_here(batch)])
+        tasks = ((rows[at], seeds[at], normaliser, measure) for at in workers.shares(len(rows)))
+        return joined(list(workers.map(tasks)))
+
+    def _workers_for(self, policy: Network) -> Workers:
+        """They keep the policy's compiled code and their environments from one run to the next."""
+        key = policy, id(policy.backend)
+        if key not in self._hired:
+            self._dismiss()
+            source = portable(self._source, self.environment)
+            self._hired[key] = Workers(functools.partial(_player, source, self.max_steps, policy))
+        return self._hired[key]
+
+    def _dismiss(self) -> None:
+        while self._hired:
+            self._hired.popitem()[1].close()
+
+    def _run_here(self, batch: Batch) -> Rollout:
         if self._is_bare:
             for fast_path in _own_fast_path, *_installed_fast_paths():
                 if (result := fast_path(self.environment.unwrapped, batch)) is not None:
@@ -97,6 +123,19 @@ class Arena:
     def close(self) -> None:
         self.environment.close()
         self._lockstep.close()
+        self._dismiss()
+
+
+def _player(source: Environment, max_steps: int, policy: Network) -> Callable[[Any], Rollout]:
+    """What a worker does with a share of the rows."""
+    arena = Arena(source, max_steps)
+
+    def play(task: tuple[Array, Array, Moments, bool]) -> Rollout:
+        rows, seeds, normaliser, measure = task
+        return arena._run_here(Batch(policy, rows, seeds, max_steps, normaliser, measure))
+
+    weakref.finalize(play, arena.close)
+    return play
 
 
 def _rows(policy: Network, parameters: ArrayLike | None, seed: ArrayLike) -> tuple[Array, Array]:

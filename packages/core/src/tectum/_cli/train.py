@@ -11,7 +11,8 @@ from tectum._cli.data import Data, DataOptions, with_data_options
 from tectum._cli.notes import Recipe
 from tectum._cli.outputs import Force, check_output, figure_for
 from tectum._cli.report import AsJson, print_facts, print_json, print_scores
-from tectum._cli.training import Training
+from tectum._cli.training import Training, has_epochs
+from tectum._cli.workers import Jobs, Scheduler, using_workers
 from tectum._errors import TectumError
 from tectum._files import replacing
 from tectum._fit import Run
@@ -54,6 +55,8 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
     force: Force = False,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the learning curves.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
     options: DataOptions,
 ) -> None:
@@ -68,9 +71,12 @@ def train(
         training = Training.resume(data, recipe, out)
     else:
         training = Training.start(data, recipe, out, force=force)
-    began = time.perf_counter()
-    training.run()
-    _summarise(training, time.perf_counter() - began, as_json=as_json)
+    if plot and not has_epochs(training.model):
+        raise TectumError("This model is fitted in one go, so --plot has no curves to draw.")
+    with using_workers(jobs, scheduler):
+        began = time.perf_counter()
+        training.run()
+        _summarise(training, time.perf_counter() - began, as_json=as_json)
     if plot and figure:
         draw_curves(figure, training.model.run_)
         with replacing(plot) as draft:
@@ -78,7 +84,8 @@ def train(
 
 
 def _summarise(training: Training, seconds: float, *, as_json: bool) -> None:
-    model, split, notes, run = training.model, training.split, training.notes, training.model.run_
+    model, split, notes = training.model, training.split, training.notes
+    run = model.run_ if has_epochs(model) else None
     parts = {"train": split.train} | ({} if split.test is None else {"test": split.test})
     scores = {name: model.evaluate(part) for name, part in parts.items()}
     baselines = {name: model.baseline(part) for name, part in parts.items()}
@@ -86,7 +93,8 @@ def _summarise(training: Training, seconds: float, *, as_json: bool) -> None:
     columns = {"input_columns": notes.input_names, "target": notes.target_names}
     facts = {"model": notes.recipe.model, **model.describe()}
     if as_json:
-        ending = {"epochs": run.epoch, "best_epoch": run.best_epoch, "stopped": run.stopped}
+        fields = {"epochs": "epoch", "best_epoch": "best_epoch", "stopped": "stopped"}
+        ending = {key: getattr(run, name, None) for key, name in fields.items()}
         ending |= {"seconds": seconds, "out": training.out}
         results = {"train": None, "test": None, **scores, "baseline": baselines}
         print_json(
@@ -95,7 +103,8 @@ def _summarise(training: Training, seconds: float, *, as_json: bool) -> None:
         return
     sizes_text = f"{sizes['train']} train, {sizes.get('test', 'no')} test ({split.origin})"
     saved = training.out or "no model was written; --out FILE keeps it"
-    ending = {"stopped": _why_it_stopped(run), "seconds": f"{seconds:.1f}", "saved": saved}
+    ending = {"stopped": _why_it_stopped(run)} if run else {}
+    ending |= {"seconds": f"{seconds:.1f}", "saved": saved}
     print_facts({**columns, "split": sizes_text} | facts | ending)
     print_scores(scores, baselines)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,12 @@ from tectum._files import load, save
 from tectum._plugins.hooks import hooks
 from tectum._plugins.registries import models
 from tectum._training import Model
+
+
+def has_epochs(model: Model) -> bool:
+    """A model without them is fitted in one go, so it has no ``run_`` to draw or to resume."""
+    settings = inspect.signature(type(model)).parameters.values()
+    return any(one.name == "epochs" or one.kind is one.VAR_KEYWORD for one in settings)
 
 
 @dataclass
@@ -54,7 +61,8 @@ class Training:
             return cls(model, split, notes, out)
         earlier = Notes.of(out)
         if (earlier.recipe, earlier.fingerprint) != (notes.recipe, notes.fingerprint):
-            advice = "Continue it with --resume, choose" if earlier.fingerprint else "Choose"
+            can_resume = earlier.fingerprint and has_epochs(model)
+            advice = "Continue it with --resume, choose" if can_resume else "Choose"
             raise ModelFileError(
                 f"{out} exists, and this command did not write it. "
                 f"{advice} another name, or replace it with --force."
@@ -66,7 +74,7 @@ class Training:
         if out is None:
             raise SpecError("--resume needs --out, the file of the run to continue.")
         model, notes = load(out), Notes.of(out)
-        if notes.fingerprint is None:
+        if notes.fingerprint is None or not has_epochs(model):
             raise ModelFileError(f"{out} holds no run of `tectum train` to resume.")
         recipe = notes.recipe.continued_by(given)
         split = read_split(source, recipe.options, test=recipe.test, seed=recipe.seed or 0)
@@ -80,7 +88,7 @@ class Training:
         return cls(model, split, notes, out, is_resumed=True, saved_epoch=notes.epoch)
 
     def run(self) -> None:
-        checkpoint = self._checkpoint if self.out else None
+        checkpoint = self._checkpoint if self.out and has_epochs(self.model) else None
         try:
             # Whatever a plugin prints must stay out of the summary, which may be JSON.
             with contextlib.redirect_stdout(sys.stderr), showing_progress():
@@ -100,7 +108,7 @@ class Training:
 
     def _save(self) -> None:
         if self.out:
-            epoch = self.model.run_.epoch
+            epoch = self.model.run_.epoch if has_epochs(self.model) else 0
             save(self.model, self.out, replace(self.notes, epoch=epoch).export())
             self.saved_epoch = epoch
 

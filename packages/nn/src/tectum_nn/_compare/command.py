@@ -9,7 +9,17 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import tectum
-from tectum.cli import AsJson, DataOptions, figure_for, print_json, read_split, with_data_options
+from tectum.cli import (
+    AsJson,
+    DataOptions,
+    Jobs,
+    Scheduler,
+    figure_for,
+    print_json,
+    read_split,
+    using_workers,
+    with_data_options,
+)
 from tectum_nn._compare.draws import Data, is_built_in
 
 
@@ -34,7 +44,8 @@ def compare(
     ] = None,
     seeds: Annotated[int, Option(metavar="N", min=1, help="Runs of each candidate.")] = 20,
     alpha: Annotated[float, Option(metavar="P", help="The chance of any false verdict.")] = 0.05,
-    jobs: Annotated[int, Option(metavar="N", help="Workers; -1 is one for each core.")] = -1,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
     model: Annotated[
         str | None, Option(metavar="SPEC", help="Such as 'regressor(patience=None)'.")
     ] = None,
@@ -65,7 +76,7 @@ def compare(
     settings["budget"] = int(budget) if budget and budget.isdecimal() else budget
     bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     task = bar.add_task("training", total=None)
-    with contextlib.redirect_stdout(sys.stderr), bar:
+    with contextlib.redirect_stdout(sys.stderr), using_workers(jobs, scheduler), bar:
         comparison = study.compare(
             _source(data, test, options),
             layers=layer,

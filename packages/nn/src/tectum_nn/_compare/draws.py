@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tectum
 from tectum import DataError, Dataset, Spec
@@ -18,6 +18,8 @@ class Draws(NamedTuple):
     whole: Callable[[int], Dataset]
     origin: str
     """What changes from seed to seed, in words."""
+    travels: bool = True
+    """Whether workers may draw. A user's function may need this machine, or vary between calls."""
 
     def split(self, seed: int) -> tuple[Dataset, Dataset]:
         data = _checked(self.whole(seed))
@@ -31,10 +33,11 @@ class Draws(NamedTuple):
 
 def draws_of(data: Data) -> Draws:
     if callable(data):
-        return Draws(data, "drawn for each seed")
+        return Draws(data, "drawn for each seed", travels=False)
     if isinstance(data, str) and is_built_in(data) and _takes_a_seed(spec := Spec.parse(data)):
         origin = "drawn or split anew for each seed"
-        return Draws(lambda seed: tectum.datasets.build(spec, seed=seed), origin)
+        is_installed = bool(_provider(spec).distribution)  # and not added in this process alone
+        return Draws(lambda seed: tectum.datasets.build(spec, seed=seed), origin, is_installed)
     fixed = _checked(tectum.read_data(data) if isinstance(data, str | os.PathLike) else data)
     if fixed.test is None:
         return Draws(lambda _: fixed, f"each seed holds out its own {TEST_SHARE:.0%}")
@@ -45,8 +48,12 @@ def is_built_in(source: str) -> bool:
     return source.partition("(")[0].strip() in tectum.datasets and not os.path.isfile(source)
 
 
+def _provider(spec: Spec) -> Any:
+    return tectum.datasets.choose(spec.name, spec.kwargs.get("provider"))
+
+
 def _takes_a_seed(spec: Spec) -> bool:
-    factory = tectum.datasets.choose(spec.name, spec.kwargs.get("provider")).load()
+    factory = _provider(spec).load()
     return "seed" in list(inspect.signature(factory).parameters)[len(spec.args) :] and (
         "seed" not in spec.kwargs
     )

@@ -5,20 +5,19 @@ import dataclasses
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Literal
 
-import joblib
 import numpy as np
 
 import tectum
 from tectum import Backend, Dataset, Network, Spec, SpecError
 from tectum_nn._compare.budget import within_budget
-from tectum_nn._compare.draws import Data, Draws, draws_of
+from tectum_nn._compare.draws import Data, draws_of
 from tectum_nn._compare.results import Candidate, Comparison
 from tectum_nn._compare.statistics import differences
-from tectum_nn._compare.trial import Trial, run_trial
+from tectum_nn._compare.trial import Trial, run_trials
 from tectum_nn._hooks import tectum_propose_model
 
 MOST_SEEDS = 100_000
@@ -34,7 +33,7 @@ def compare(
     budget: int | Literal["reference"] | None = None,
     seeds: int | Sequence[int] = 20,
     alpha: float = 0.05,
-    jobs: int = -1,
+    jobs: int | None = -1,
     model: str | Spec | None = None,
     progress: Callable[[int, int], None] | None = None,
     **settings: Any,
@@ -64,7 +63,7 @@ def compare(
     'better'
     """
     seeds = _seed_list(seeds)
-    _check_options(alpha, jobs, budget, settings)
+    _check_options(alpha, budget, settings)
     draws = draws_of(data)
     train, test = draws.split(seeds[0])
     base = _base_model(model, train, settings)
@@ -74,7 +73,7 @@ def compare(
     (metric, baseline), *_ = untrained[0].baseline(test).items()
 
     trials: list[Trial] = []
-    for trial in _trials(list(models.values()), draws, seeds, metric, jobs):
+    for trial in run_trials(list(models.values()), draws, seeds, metric, jobs):
         trials.append(trial)
         if progress:
             progress(len(trials), len(seeds) * len(models))
@@ -101,17 +100,6 @@ def compare(
     return comparison
 
 
-def _trials(
-    models: list[Any], draws: Draws, seeds: list[int], metric: str, jobs: int
-) -> Iterator[Trial]:
-    tasks = (
-        joblib.delayed(run_trial)(model, *split, seed, metric)
-        for seed, split in zip(seeds, map(draws.split, seeds), strict=True)
-        for model in models
-    )
-    return joblib.Parallel(jobs, return_as="generator")(tasks)
-
-
 def _seed_list(seeds: Any) -> list[int]:
     listed = range(int(seeds)) if isinstance(seeds, Integral) else seeds
     if not (
@@ -127,11 +115,9 @@ def _seed_list(seeds: Any) -> list[int]:
     return [int(seed) for seed in listed]
 
 
-def _check_options(alpha: Any, jobs: Any, budget: Any, settings: dict[str, Any]) -> None:
+def _check_options(alpha: Any, budget: Any, settings: dict[str, Any]) -> None:
     if not (isinstance(alpha, float) and 0 < alpha < 1):
         raise SpecError(f"alpha must be above 0 and below 1, not {alpha!r}.")
-    if not isinstance(jobs, Integral) or not jobs:
-        raise SpecError(f"jobs takes a number of workers, or -1 for all cores, not {jobs!r}.")
     is_count = isinstance(budget, Integral) and 0 < int(budget) <= LARGEST_BUDGET
     if not is_count and budget not in (None, "reference"):
         raise SpecError(
@@ -148,6 +134,8 @@ def _base_model(spec: str | Spec | None, train: Dataset, settings: dict[str, Any
     model = tectum.models.build(spec, **settings)
     if not all(hasattr(model, name) for name in ("learn", "layers", "trainer", "backend")):
         raise SpecError(f"The model {spec} has no layers and trainer to compare.")
+    if getattr(model, "loss", None):  # as an object, since a worker lacks what was added here
+        model = _with(model, loss=tectum.losses.build(model.loss))
     return _with(model, backend=_one_thread(model.backend))
 
 
