@@ -107,3 +107,27 @@ def test_a_file_that_nobody_reads_is_told_from_a_mistyped_name(sources):
         read_data("a.odd")
     with pytest.raises(DataError, match=r"no file, folder or data set\. Did you mean ones\?"):
         read_data("Once(3)")
+
+
+def test_a_split_keeps_groups_whole_and_every_class_in_training():
+    rng = np.random.default_rng(0)
+    for seed in range(50):
+        groups, labels = rng.integers(rng.integers(4, 30), size=80), rng.integers(3, size=80)
+        data = Dataset(np.arange(80), labels, "classification", groups=groups)
+        kept, held = data.split(0.25, seed)
+        assert sorted([*kept.x, *held.x]) == list(range(80))
+        assert set(kept.groups).isdisjoint(held.groups)
+        assert set(kept.y) == set(labels)
+        assert abs(len(held) - 20) <= 8
+
+
+def test_groups_of_one_class_are_held_out_in_proportion():
+    groups = np.repeat(np.arange(30), 4)
+    labels = np.where(groups < 10, "ill", "well")
+    for seed in range(10):
+        _, held = split_rows(120, 0.2, seed, labels, groups)
+        assert np.unique(labels[held], return_counts=True)[1].tolist() == [8, 16]
+
+
+def test_a_lone_group_is_never_held_out():
+    assert split_rows(5, 0.5, 0, groups=["a"] * 5)[1].size == 0

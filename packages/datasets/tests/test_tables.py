@@ -86,7 +86,6 @@ def test_a_parquet_column_that_is_no_number_is_named(read, column, message):
         ("a,y\n0,1,2\n1,3,4\n", {}, "line 2: 3 cells where line 1 has 2"),
         ("a,a,y\n1,2,3\n", {}, "several columns called 'a'"),
         ("a,,y\n1,2,3\n", {}, "column 2 has a value but no name"),
-        ("a,y\nred,1\nblue,2\n", {}, "column 'a'.*column of text"),
         ("a,y\n1,2.5\n2,NA\n3,NA\n", {}, "line 3, column 'y'"),
         ("a;y\n1,5;1\n2,5;0\n3.5;1\n", {}, "line 4, column 'a'.*decimal mark"),
         ("a;y\n1.250;1\n", {}, "line 2, column 'a'.*--decimal"),

@@ -119,7 +119,10 @@ def read_data(source: str | os.PathLike[str], **options: Any) -> Dataset:
 
     ``options``, such as ``target`` and ``sequence``, go to the reader.
     """
-    source = os.fspath(source)
+    return read_with(os.fspath(source), options)
+
+
+def read_with(source: str, options: Mapping[str, Any]) -> Dataset:
     data: Dataset | None
     if is_built_in(source):
         if options.get("target") is not None or options.get("sequence") is not None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tectum import Array, DataError, Dataset
 from tectum.reading import check_size
-from tectum_datasets._examples import Groups, from_rows, settle_targets
+from tectum_datasets._examples import Sequences, from_rows, settle_targets
 from tectum_datasets._schema import Schema
 
 
@@ -29,22 +29,27 @@ def from_arrays(
     schema: Schema,
     x: Array,
     y: Array | None,
-    groups: Groups | None = None,
+    sequences: Sequences | None = None,
     *,
     ids: Array | None = None,
     weights: Array | None = None,
 ) -> Dataset:
-    """Examples from checked arrays. With ``groups``, the first axis of ``x`` runs over steps."""
+    """Examples from checked arrays. With ``sequences``, the first axis of ``x`` runs over steps."""
     dtype = np.result_type(x.dtype, np.float32)
     check_size(source, x.size * dtype.itemsize)
-    is_flat = x.ndim <= 2 or groups is not None or schema.images == "flat"
+    is_flat = x.ndim <= 2 or sequences is not None or schema.images == "flat"
     x = x.reshape(*x.shape[: 1 if is_flat else 2], -1).astype(dtype, copy=False)
     per_sequence = x.ndim == 3
     if y is not None:
         if per_sequence and schema.per_step is None:
             schema = replace(schema, per_step=y.shape[:2] == x.shape[:2])
         leading = x.shape[:2] if per_sequence and schema.per_step else x.shape[:1]
-        if groups and groups.are_end_to_end and len(y) == len(groups.ids) and not schema.per_step:
+        if (
+            sequences
+            and sequences.are_end_to_end
+            and len(y) == len(sequences.ids)
+            and not schema.per_step
+        ):
             leading, per_sequence = (len(y),), True
         if y.shape[: len(leading)] != leading or y.ndim > len(leading) + 1:
             raise DataError(
@@ -55,11 +60,11 @@ def from_arrays(
             y = y.reshape(leading)
         schema, y = settle_targets(f"The target of {source}", schema, y, several=y.shape != leading)
     if not per_sequence:
-        return from_rows(source, schema, x, y, groups, ids=ids, weights=weights)
-    if groups is None:
+        return from_rows(source, schema, x, y, sequences, ids=ids, weights=weights)
+    if sequences is None:
         return schema.dataset(x, y, ids=ids, weights=weights)
     schema = replace(schema, per_step=False)
-    return schema.dataset(groups.split(x), y, ids=groups.ids, weights=weights)
+    return schema.dataset(sequences.split(x), y, ids=sequences.ids, weights=weights)
 
 
 def with_test(train: Dataset, test: Dataset) -> Dataset:

@@ -15,7 +15,7 @@ FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
-class Groups:
+class Sequences:
     """Which rows form which sequence."""
 
     ids: Array
@@ -26,11 +26,37 @@ class Groups:
     @classmethod
     def by_key(cls, keys: Array) -> Self:
         """A sequence for each key, in order of first appearance. Its rows keep their order."""
-        _, first, codes, lengths = np.unique(
-            keys, return_index=True, return_inverse=True, return_counts=True
-        )
-        rank = np.argsort(first)
-        return cls(keys[first[rank]], lengths[rank], np.argsort(first[codes], kind="stable"))
+        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+        return cls.by_code(keys[np.sort(first)], np.argsort(np.argsort(first))[codes])
+
+    @classmethod
+    def by_code(cls, ids: Array, codes: Array) -> Self:
+        return cls(ids, np.bincount(codes), np.argsort(codes, kind="stable"))
+
+    def of_rows(self) -> Array:
+        """For each row, the index of its sequence."""
+        codes = np.empty(self.lengths.sum(), int)
+        codes[self.order] = np.repeat(np.arange(len(self.ids)), self.lengths)
+        return codes
+
+    def steps(self) -> Array:
+        """For each row, its place in its sequence, from 1."""
+        places = np.empty(self.lengths.sum(), int)
+        places[self.order] = np.arange(len(places))
+        return places + 1 - (np.cumsum(self.lengths) - self.lengths)[self.of_rows()]
+
+    def ordered_by(self, stamps: Array) -> Self:
+        return replace(self, order=np.lexsort((stamps, self.of_rows())))
+
+    def take(self, rows: Array) -> Self:
+        """The sequences that remain when only these rows do."""
+        codes = self.of_rows()[rows]
+        present, lengths = np.unique(codes, return_counts=True)
+        return type(self)(self.ids[present], lengths, np.lexsort((self.steps()[rows], codes)))
+
+    def any(self, flags: Array) -> Array:
+        """For each sequence, whether any of its rows is flagged."""
+        return np.logical_or.reduceat(flags[self.order], np.cumsum(self.lengths) - self.lengths)
 
     @property
     def are_end_to_end(self) -> bool:
@@ -40,7 +66,7 @@ class Groups:
         """One array if the sequences are equally long, or else a list."""
         rows = rows[self.order]
         if np.ptp(self.lengths) == 0:
-            return rows.reshape(len(self.ids), -1, *rows.shape[1:])
+            return rows.reshape(len(self.ids), self.lengths[0], *rows.shape[1:])
         bounds = [0, *np.cumsum(self.lengths).tolist()]
         return [rows[start:end] for start, end in pairwise(bounds)]
 
@@ -59,18 +85,18 @@ def from_rows(
     schema: Schema,
     x: Array,
     y: Array | None,
-    groups: Groups | None,
+    sequences: Sequences | None,
     *,
     ids: Array | None = None,
     weights: Array | None = None,
 ) -> Dataset:
     """Examples from rows that each have a target: the rows themselves, or sequences of them."""
-    if groups is None:
+    if sequences is None:
         if schema.per_step:
             raise DataError(f"A target per step needs sequences. Group {source} with --sequence.")
         return replace(schema, per_step=False).dataset(x, y, ids=ids, weights=weights)
     if y is not None:
-        varying = groups.varying(y)
+        varying = sequences.varying(y)
         if schema.per_step is None:
             schema = replace(schema, per_step=len(varying) > 0)
         if len(varying) and not schema.per_step:
@@ -78,13 +104,13 @@ def from_rows(
                 f"{source}: the target changes within the sequence {varying[0].item()!r}, "
                 "but one target per sequence is expected."
             )
-    if weights is not None and not schema.per_step and len(groups.varying(weights)):
+    if weights is not None and not schema.per_step and len(sequences.varying(weights)):
         raise DataError(f"{source}: the weights change within a sequence that has one target.")
-    gather = groups.split if schema.per_step else groups.first
+    gather = sequences.split if schema.per_step else sequences.first
     return schema.dataset(
-        groups.split(x),
+        sequences.split(x),
         None if y is None else gather(y),
-        ids=groups.ids,
+        ids=sequences.ids,
         weights=None if weights is None else gather(weights),
     )
 

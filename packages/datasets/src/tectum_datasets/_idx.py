@@ -25,9 +25,6 @@ def read_idx(path: str | os.PathLike[str], /, **options: Any) -> Dataset:
     An image is a sequence of its rows or, with ``images="flat"``, one row of all its pixels.
     """
     path = Path(path)
-    for option in "target", "sequence":
-        if options.get(option):
-            raise DataError(f"--{option} cannot apply to {path}: IDX files have no columns.")
     if not path.is_dir():
         return _examples(path, options)
     images = {stem: file for stem, file in idx_files(path).items() if "images" in stem}

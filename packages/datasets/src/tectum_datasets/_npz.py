@@ -14,7 +14,7 @@ import numpy as np
 from tectum import Array, DataError, Dataset
 from tectum.reading import check_size, reading
 from tectum_datasets._arrays import checked, from_arrays, with_test
-from tectum_datasets._examples import Groups, Spellings
+from tectum_datasets._examples import Sequences, Spellings
 from tectum_datasets._schema import Schema
 
 INPUT_NAMES = ("x", "inputs", "features", "data", "images", "pixels", "arr_0")
@@ -93,19 +93,33 @@ def _examples(arrays: _Arrays, options: Mapping[str, Any]) -> Dataset:
     if target and not schema.target_columns:
         schema = replace(schema, target_columns=(target,))
     ids = arrays.optional("ids", text=True)
-    groups = _groups(arrays, len(x), sequence, ids)
+    sequences = _sequences(arrays, len(x), sequence, ids)
     weights = None if y is None else arrays.optional("weights", "sample_weight")
     if y is not None and weights is not None and len(weights) != len(y):
         raise DataError(f"{arrays.path} has {len(weights)} weights, and needs one per target.")
-    return from_arrays(arrays.path, schema, x, y, groups, ids=ids, weights=weights)
+    group = options.get("group") or next(
+        filter(arrays.find, [schema.group_column or "groups"]), None
+    )
+    schema = replace(schema, group_column=schema.group_column or group)
+    data = from_arrays(arrays.path, schema, x, y, sequences, ids=ids, weights=weights)
+    if not group:
+        return data
+    names = arrays.required(group, text=True)
+    if sequences and names.shape == (len(x),) and not len(sequences.varying(names)):
+        names = sequences.first(names)
+    if names.shape != (len(data),):
+        raise DataError(
+            f"{arrays.path}: {group!r} needs one value for each of {len(data)} examples."
+        )
+    return replace(data, groups=names)
 
 
-def _groups(arrays: _Arrays, rows: int, key: str | None, ids: Array | None) -> Groups | None:
+def _sequences(arrays: _Arrays, rows: int, key: str | None, ids: Array | None) -> Sequences | None:
     if key:
         keys = arrays.required(key, text=True)
         if keys.shape != (rows,):
             raise DataError(f"{arrays.path}: {key!r} needs one value for each of the {rows} rows.")
-        return Groups.by_key(keys)
+        return Sequences.by_key(keys)
     lengths = arrays.optional("lengths")
     if lengths is None:
         return None
@@ -118,4 +132,4 @@ def _groups(arrays: _Arrays, rows: int, key: str | None, ids: Array | None) -> G
     ids = np.arange(1, len(lengths) + 1) if ids is None else ids
     if ids.shape != lengths.shape:
         raise DataError(f"{arrays.path} has {len(ids)} ids for {len(lengths)} sequences.")
-    return Groups(ids, lengths.astype(np.int64), slice(None))
+    return Sequences(ids, lengths.astype(np.int64), slice(None))

@@ -1,6 +1,8 @@
 """What a model remembers of its training data, so that further files are read in the same way."""
 
-from collections.abc import Mapping
+import contextlib
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, Self
 
@@ -11,6 +13,7 @@ from tectum import DataError, Dataset
 Task = Literal["classification", "regression"]
 
 YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
+FILLS = {name: name for name in ("previous", "linear", "mean", "median", "drop")}
 CHOICES: dict[str, Mapping[str, Any]] = {
     "task": {"classification": "classification", "regression": "regression"},
     "per_step": YES_OR_NO,
@@ -18,16 +21,26 @@ CHOICES: dict[str, Mapping[str, Any]] = {
     "exact_names": YES_OR_NO,
     "images": {"rows": "rows", "flat": "flat"},
     "decimal": {".": ".", ",": ","},
+    "date_order": {order: order for order in ("dmy", "mdy", "ymd")},
+    "missing": FILLS,
+    "ucr": YES_OR_NO,
 }
 
 
 def option(options: Mapping[str, Any], name: str) -> Any:
     """An option's value. Those of the user arrive as text."""
     value = options.get(name)
+    if name == "horizon" and value is not None:
+        if not str(value).isdecimal() or len(str(value)) > 9 or not int(value):
+            raise DataError(f"--horizon is a whole number of steps above 0, not {value!r}.")
+        return int(value)
     if value is None or name not in CHOICES:
         return value
+    with contextlib.suppress(ValueError):
+        if name == "missing" and math.isfinite(float(value)):
+            return float(value)
     if (text := str(value).strip().lower()) not in CHOICES[name]:
-        choices = " or ".join(map(repr, CHOICES[name]))
+        choices = " or ".join(map(repr, CHOICES[name])) + " or a number" * (name == "missing")
         raise DataError(f"--{name.replace('_', '-')} is {choices}, not {value!r}.")
     return CHOICES[name][text]
 
@@ -44,9 +57,11 @@ class Schema:
     hand, whereas the columns of a schema may be absent, or mean nothing to another format.
     """
 
-    input_columns: tuple[str, ...] = ()
+    input_columns: tuple[str, ...] | None = None
     target_columns: tuple[str, ...] = ()
     sequence_column: str | None = None
+    time_column: str | None = None
+    group_column: str | None = None
     input_count: int | None = None
     task: Task | None = None
     per_step: bool | None = None
@@ -55,6 +70,20 @@ class Schema:
     images: Literal["rows", "flat"] | None = None
     header: bool | None = None
     exact_names: bool | None = None
+    known_categories: Mapping[str, Sequence[str]] | None = None
+    missing: str | float | None = None
+    averages: Mapping[str, Sequence[float]] | None = None
+    """Each input's mean or median in the training data, under the name of that method."""
+    date_order: str | None = None
+    time_zone: str | None = None
+    utc: bool | None = None
+    """Whether stamps with a zone were turned into UTC."""
+    time_step: tuple[Any, ...] | None = None
+    """The fields of a ``TimeStep``, in series to forecast."""
+    horizon: int | None = None
+    ucr: bool | None = None
+    has_targets: bool | None = None
+    """False for a model that learns without any: no column is then a target unless named."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -62,7 +91,16 @@ class Schema:
         values = {field.name: option(options, field.name) for field in fields(cls)}
         return cls(**{name: value for name, value in values.items() if value is not None})
 
-    def dataset(self, x: Any, y: Any, *, ids: Any = None, weights: Any = None) -> Dataset:
+    def inputs_of(self, column: str) -> list[str]:
+        """The names of the inputs that a column becomes."""
+        categories = (self.known_categories or {}).get(column)
+        return [column] if categories is None else [f"{column}={each}" for each in categories]
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(name for column in self.input_columns or () for name in self.inputs_of(column))
+
+    def dataset(self, x: Any, y: Any, *, ids: Any = None, **more: Any) -> Dataset:
         """Examples under this schema. Without ``ids`` they are numbered from 1."""
         width, target_names = x[0].shape[-1], tuple(self.target_columns)
         settled = asdict(self) | {"input_count": width}
@@ -76,13 +114,19 @@ class Schema:
             y,
             task=self.task,
             per_step=bool(self.per_step),
-            weights=weights,
             ids=np.arange(1, len(x) + 1) if ids is None else ids,
-            input_names=tuple(self.input_columns) or numbered("x", width),
+            input_names=self.input_names or numbered("x", width),
             target_names=target_names,
             schema={
                 name: list(value) if isinstance(value, tuple) else value
                 for name, value in settled.items()
-                if value not in (None, ())
+                if value not in (None, ()) or (name, value) == ("input_columns", ())
             },
+            **more,
         )
+
+
+SETTLED = tuple(
+    field.name for field in fields(Schema) if field.name not in {*CHOICES, "time_zone", "horizon"}
+)
+"""The keys of a schema that are no options of the user's."""

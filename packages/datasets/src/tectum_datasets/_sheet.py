@@ -4,17 +4,17 @@ import contextlib
 import difflib
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tectum import Array, DataError
-from tectum.reading import check_size
+from tectum.reading import ALWAYS_ALLOWED, MAX_EXPANSION, check_size
 from tectum_datasets._examples import Spellings
 
 MINUS = "\u2212"
@@ -26,6 +26,8 @@ NUMBER = {
     for mark, between in GROUPING.items()
 }
 ANY_NUMBER = "|".join(NUMBER.values())
+BLANK = r"(?i)^(|na|n/a|#n/a|nan|null|none|\?|-)$"
+"""What stands for a missing number."""
 
 
 @dataclass
@@ -57,6 +59,18 @@ class Sheet:
     def find(self, name: str) -> str | None:
         return self._spellings.find(name)
 
+    def has(self, names: str | None) -> bool:
+        return bool(names) and all(map(self.find, self._listed(names)))
+
+    def _listed(self, names: Any) -> Sequence[str]:
+        if isinstance(names, str) and names:
+            return [names] if self.find(names) else names.split(",")
+        return names or []
+
+    def require_all(self, names: Any) -> list[str]:
+        """The columns in a list, or in a text with commas between."""
+        return list(dict.fromkeys(self.require(name.strip()) for name in self._listed(names)))
+
     def require(self, name: str) -> str:
         if (found := self.find(name)) is not None:
             return found
@@ -68,54 +82,84 @@ class Sheet:
     def error(self, name: str, row: int, problem: str) -> DataError:
         return DataError(f"{self.path}, {self.locate(row)}, column {name!r}: {problem}")
 
-    def cells(self, name: str) -> Any:
-        """A column that has no empty cell."""
-        column = self._by_name[name]
-        if column is None:
+    def column(self, name: str) -> Any:
+        if (column := self._by_name[name]) is None:
             raise DataError(f"{self.path} has several columns called {name!r}. Rename them.")
-        empty = pc.equal(column, "").fill_null(True) if is_text(column) else column.is_null()
-        if (row := first(empty)) >= 0:
-            raise self.error(name, row, "the cell is empty.")
         return column
 
-    def text(self, name: str) -> Array:
-        cells = self._cast(name, self.cells(name), pa.string())
-        distinct = pc.unique(cells)
-        longest = pc.max(pc.utf8_length(distinct)).as_py()
-        check_size(f"The column {name!r} of {self.path}", 4 * longest * len(self))
-        composed = [unicodedata.normalize("NFC", text) for text in distinct.to_pylist()]
-        return np.array(composed)[pc.index_in(cells, distinct).to_numpy()]
+    def cells(self, name: str) -> Any:
+        """A column that has no empty cell."""
+        if (row := first(pc.invert(is_filled(self.column(name))))) >= 0:
+            raise self.error(name, row, "the cell is empty.")
+        return self.column(name)
 
-    def numbers(self, names: Sequence[str], decimal: str, advice: str = "") -> Array:
-        """``(rows, len(names))`` finite numbers. True and false count as 1 and 0."""
-        values = np.empty((len(self), len(names)))
-        for index, name in enumerate(names):
-            cells = self.cells(name)
-            numbers = _parse(cells, decimal) if is_text(cells) else cells
-            column = self._cast(name, numbers, pa.float64()).to_numpy()
-            wrong = ~np.isfinite(column)
-            if wrong.any():
-                row = int(wrong.argmax())
-                cell = cells[row].as_py()
-                if is_text(cells) and matches(cells[row : row + 1], ANY_NUMBER)[0].as_py():
-                    advice = f" The decimal mark of this file is {decimal!r}."
-                elif is_text(cells) and wrong.all() and not advice:
-                    advice = " A column of text can only be the one --target, or the --sequence."
-                raise self.error(name, row, f"{cell!r:.60} is not a finite number.{advice}")
-            values[:, index] = column
+    def refuse_blanks(self, name: str, is_blank: Array, advice: str = "") -> None:
+        for row in map(int, np.flatnonzero(is_blank)[:1]):
+            cell = self.column(name)[row].as_py()
+            problem = "the cell is empty" if cell in (None, "") else f"{cell!r} is a missing value"
+            raise self.error(name, row, f"{problem}. {advice}".strip())
+
+    def take(self, rows: Array) -> Self:
+        columns = [column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, locate=lambda row: self.locate(rows[row]))
+
+    def joined(self, names: Sequence[str], between: str) -> Self:
+        """A sheet of one column without empty cells, such as a date and a time of day together."""
+        if len(names) == 1:
+            return replace(self, names=list(names), columns=[self.cells(names[0])])
+        texts = (self._cast(name, self.cells(name), pa.string()) for name in names)
+        column = pc.binary_join_element_wise(*texts, between)
+        return replace(self, names=[",".join(names)], columns=[column])
+
+    def coded(self, name: str) -> tuple[list[str], Array]:
+        """A column's distinct texts in order of appearance, and each row's place among them."""
+        cells = self._cast(name, self.column(name), pa.string()).fill_null("")
+        distinct, places = pc.unique(cells), dict[str, int]()
+        composed = (unicodedata.normalize("NFC", text) for text in distinct.to_pylist())
+        merged = np.array([places.setdefault(text, len(places)) for text in composed])
+        return list(places), merged[pc.index_in(cells, distinct).to_numpy()]
+
+    def text(self, name: str) -> Array:
+        distinct, codes = self.coded(name)
+        return self.as_array(name, distinct)[codes]
+
+    def as_array(self, name: str, texts: list[str]) -> Array:
+        """A column's distinct texts, if it fits in memory with each cell as wide as any."""
+        size = 4 * max(map(len, texts)) * len(self)
+        if size > max(ALWAYS_ALLOWED, MAX_EXPANSION * self.column(name).nbytes):
+            row = first(pc.equal(self.column(name), max(texts, key=len)))
+            raise self.error(name, max(row, 0), "this is far longer than the column's other names.")
+        check_size(f"The column {name!r} of {self.path}", size)
+        return np.array(texts)
+
+    def numbers(self, name: str, decimal: str, advice: str = "") -> Array:
+        """Finite numbers, and NaN for what is missing. True and false count as 1 and 0."""
+        cells = self.column(name)
+        numbers = _parse(cells, decimal) if is_text(cells) else cells
+        values = self._cast(name, numbers, pa.float64()).to_numpy()
+        odd = np.flatnonzero(~np.isfinite(values))
+        if is_text(cells):
+            wrong = odd[np.invert(matches(cells.take(odd), BLANK).fill_null(True))]
+        else:
+            wrong = odd[np.isinf(values[odd])]
+        for row in map(int, wrong[:1]):
+            if is_text(cells) and matches(cells[row : row + 1], ANY_NUMBER)[0].as_py():
+                advice = f" The decimal mark of this file is {decimal!r}."
+            cell = cells[row].as_py()
+            raise self.error(name, row, f"{cell!r:.60} is not a finite number.{advice}")
         return values
 
     def decimal_mark(self, names: Sequence[str]) -> str:
         """The mark that most numbers prove. It is an error if it matters and none proves it."""
-        columns = [(name, cells) for name in names if is_text(cells := self.cells(name))]
+        columns = [(name, cells) for name in names if is_text(cells := self.column(name))]
         has_comma = (pc.any(pc.match_substring(cells, ",")).as_py() for _, cells in columns)
         if not (self.decimal_comma_is_usual or any(has_comma)):
             return "."
         votes, doubtful = dict.fromkeys(NUMBER, 0), None
         for name, cells in columns:
             point, comma = (matches(cells, NUMBER[mark]) for mark in ".,")
-            votes["."] += pc.sum(pc.and_not(point, comma)).as_py()
-            votes[","] += pc.sum(pc.and_not(comma, point)).as_py()
+            votes["."] += pc.sum(pc.and_not(point, comma), min_count=0).as_py()
+            votes[","] += pc.sum(pc.and_not(comma, point), min_count=0).as_py()
             if not doubtful and not any(votes.values()):
                 row = first(pc.and_(point, matches(cells, "[.,]")))
                 doubtful = (name, row) if row >= 0 else None
@@ -126,7 +170,7 @@ class Sheet:
             raise self.error(
                 name,
                 row,
-                f"the mark in {self.cells(name)[row].as_py()!r} may set off decimals or thousands. "
+                f"the mark in {self.column(name)[row].as_py()!r} may set off decimals or thousands. "
                 "Give --decimal . or --decimal , to say which is the decimal mark.",
             )
         return "."
@@ -141,7 +185,11 @@ class Sheet:
 
 
 def is_text(cells: Any) -> bool:
-    return pa.types.is_string(cells.type)
+    return cells.type in (pa.string(), pa.large_string())
+
+
+def is_filled(cells: Any) -> Any:
+    return pc.not_equal(cells, "").fill_null(False) if is_text(cells) else cells.is_valid()
 
 
 def matches(cells: Any, pattern: str) -> Any:
@@ -159,9 +207,10 @@ def _parse(cells: Any, decimal: str) -> Any:
         with contextlib.suppress(pa.ArrowInvalid):
             return pc.cast(cells, pa.float64())
     truth = pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"]))
-    if truth.null_count < len(cells) / 2:
+    is_number = matches(cells, NUMBER[decimal])
+    if len(cells) - truth.null_count > pc.sum(is_number, min_count=0).as_py():
         return truth
-    cells = pc.if_else(matches(cells, NUMBER[decimal]), cells, None)
+    cells = pc.if_else(is_number, cells, None)
     cells = pc.replace_substring_regex(cells, GROUPING[decimal], "")
     cells = pc.replace_substring(pc.replace_substring(cells, decimal, "."), MINUS, "-")
     return pc.cast(cells, pa.float64())

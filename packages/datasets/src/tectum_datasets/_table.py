@@ -1,33 +1,40 @@
-"""Which columns of a table are inputs, targets and sequence names."""
+"""From a table's columns to examples."""
 
 import os
 import re
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tectum import Array, DataError, Dataset
+from tectum_datasets._columns import Columns
 from tectum_datasets._delimited import read_delimited
-from tectum_datasets._examples import Groups, check_spellings, from_rows, settle_targets
+from tectum_datasets._examples import Sequences, check_spellings
 from tectum_datasets._formats import PARQUET, suffix
+from tectum_datasets._inputs import find_categories, read_inputs
+from tectum_datasets._labelled import as_labelled
 from tectum_datasets._parquet import read_parquet
+from tectum_datasets._rows import Rows
 from tectum_datasets._schema import Schema, option
-from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, is_text, matches
+from tectum_datasets._series import as_series
+from tectum_datasets._sheet import ANY_NUMBER, BLANK, Sheet, first, is_filled, is_text, matches
+from tectum_datasets._stamps import read_stamps
 
 # A whole number that comes back from a float as it was written. 007 is a name.
 PLAIN_INTEGER = r"^[-+]?(0|[1-9]\d{0,14})([.,]0+)?$|^-?\d\.\d+[eE]\+\d+$"
 TOTAL = r"(?i)^(grand )?totals?:?$"
-MISSING = r"(?i)^(na|n/a|#n/a|nan|null|\?|-)$"
 
 
 def read_table(path: str | os.PathLike[str], /, **options: Any) -> Dataset:
     """Read a CSV, TSV or Parquet file, which may be gzipped.
 
     ``target`` names a column, or several with commas between, and is the last column by default.
-    ``sequence`` names the column that groups rows. All other columns are inputs. To read further
+    ``sequence`` gathers rows into sequences, ``time`` orders them, ``group`` keeps examples on one
+    side of a split, and ``drop`` leaves columns out. All other columns are inputs. To read further
     data in the same way, pass the first data's schema: ``read_table(path, **train.schema)``.
     """
     path, schema = Path(path), Schema.of(options)
@@ -39,41 +46,101 @@ def read_table(path: str | os.PathLike[str], /, **options: Any) -> Dataset:
     if not len(sheet):
         raise DataError(f"{path} has no rows of data.")
     _refuse_totals(sheet)
+    return from_sheet(sheet, schema, options)
 
-    sequence = options.get("sequence") or schema.sequence_column
-    sequence = sheet.require(sequence) if sequence else None
-    free = [name for name in sheet.names if name and name != sequence]
-    targets = _target_columns(sheet, schema, options.get("target"), free)
-    inputs = _input_columns(sheet, schema, targets, free)
-    if sequence in targets:
-        raise DataError(f"The column {sequence!r} cannot be both --sequence and --target.")
-    schema = replace(
-        schema,
-        input_columns=schema.input_columns or tuple(inputs),
-        target_columns=schema.target_columns or tuple(targets),
-        sequence_column=schema.sequence_column or sequence,
-    )
 
+def from_sheet(sheet: Sheet, schema: Schema, options: Mapping[str, Any]) -> Dataset:
+    """The examples in a sheet, which has a row for each example or for each step."""
+    columns, is_first = Columns.of(sheet, schema, options), schema.input_columns is None
+    schema, targets = columns.noted_in(schema), columns.targets
     has_text_labels = len(targets) == 1 and _are_text_labels(sheet, targets[0], schema)
-    numeric = inputs if has_text_labels else inputs + targets
+    is_series = _is_series(columns, schema, has_text_labels=has_text_labels)
+    if not columns.inputs and not (is_series and targets):
+        raise DataError(
+            f"{sheet.path} has no column left for inputs. Columns: {', '.join(sheet.names):.200}. "
+            "Cells are separated by commas, tabs, semicolons or bars."
+        )
+    sequences = _sequences(sheet, columns, schema, is_series=is_series)
+    if is_first:
+        schema = find_categories(sheet, columns.inputs, columns.categories, schema, sequences)
+    known_as = dict(zip(columns.inputs, schema.input_columns or (), strict=True))
+    numeric = [name for name in known_as if known_as[name] not in (schema.known_categories or {})]
+    numeric += [] if has_text_labels else targets
     decimal = option(options, "decimal") or sheet.decimal_mark(numeric)
-    x = sheet.numbers(inputs, decimal)
-    y: Array | None = None
-    if targets:
-        several = len(targets) > 1
-        if has_text_labels:
-            y = sheet.text(targets[0])
-        else:
-            is_open = schema.task is None and not several
-            advice = " If these are names of classes, give --task classification." * is_open
-            y = sheet.numbers(targets, decimal, advice)[:, slice(None) if several else 0]
-        subject = f"The target {', '.join(map(repr, targets))} of {path}"
-        schema, y = settle_targets(subject, schema, y, several=several)
-    if sequence:
-        groups = Groups.by_key(sheet.text(sequence))
-        check_spellings(f"The column {sequence!r} of {path}", schema, groups.ids.tolist())
-        return from_rows(path, schema, x, y, groups)
-    return from_rows(path, schema, x, y, None, ids=_row_names(sheet))
+    groups = _group_names(sheet, columns, schema, sequences)
+    stamps = None
+    if columns.time and sequences:
+        timed = sheet.joined(columns.time, " ")
+        schema, stamps = read_stamps(timed, schema, option(options, "decimal"), sequences)
+        sequences = sequences.ordered_by(stamps)
+    table = Rows(
+        sheet,
+        inputs=[name for name in known_as for _ in schema.inputs_of(known_as[name])],
+        targets=targets,
+        x=read_inputs(sheet, columns.inputs, schema, decimal),
+        y=_targets(sheet, targets, schema, decimal, are_text=has_text_labels),
+        ids=_row_names(sheet),
+        stamps=stamps,
+        sequences=sequences,
+        groups=groups,
+    )
+    if is_series and sequences and table.y is not None:
+        return as_series(table, schema, sequences, table.y)
+    return as_labelled(table, schema)
+
+
+def _is_series(columns: Columns, schema: Schema, *, has_text_labels: bool) -> bool:
+    has_classes = has_text_labels or schema.task == "classification"
+    if schema.horizon and (has_classes or schema.per_step is False):
+        raise DataError("--horizon forecasts a number at each step, which this target is not.")
+    if schema.horizon or schema.time_step:
+        return True
+    is_one_series = bool(columns.time and columns.targets) and not columns.sequence
+    return is_one_series and not has_classes and schema.input_count is None
+
+
+def _sequences(
+    sheet: Sheet, columns: Columns, schema: Schema, *, is_series: bool
+) -> Sequences | None:
+    if columns.sequence:
+        return Sequences.by_code(*_names(sheet, columns.sequence, schema))
+    if columns.time or is_series:
+        return Sequences(np.array([1]), np.array([len(sheet)]), slice(None))
+    return None
+
+
+def _names(sheet: Sheet, names: list[str], schema: Schema) -> tuple[Array, Array]:
+    """The distinct names that one column or several spell together, and each row's among them."""
+    joined = sheet.joined(names, "/")
+    distinct, codes = joined.coded(joined.names[0])
+    check_spellings(f"The column {joined.names[0]!r} of {sheet.path}", schema, distinct)
+    return joined.as_array(joined.names[0], distinct), codes
+
+
+def _group_names(
+    sheet: Sheet, columns: Columns, schema: Schema, sequences: Sequences | None
+) -> Array | None:
+    if not columns.group:
+        return None
+    distinct, codes = _names(sheet, columns.group, schema)
+    for name in sequences.varying(codes)[:1] if sequences else ():
+        both = ",".join(columns.group + columns.sequence)
+        raise DataError(
+            f"{sheet.path}: the sequence {name.item()!r} has rows of several groups. "
+            f"If each group has sequences of its own, give --sequence {both}."
+        )
+    return distinct[sequences.first(codes) if sequences else codes]
+
+
+def _targets(
+    sheet: Sheet, names: list[str], schema: Schema, decimal: str, *, are_text: bool
+) -> Array | None:
+    """``(rows, targets)``, with NaN or empty text for what is missing."""
+    if are_text:
+        return sheet.text(names[0])[:, None]
+    is_open = schema.task is None and len(names) == 1 and not schema.horizon
+    advice = " If these are names of classes, give --task classification." * is_open
+    return np.stack([sheet.numbers(name, decimal, advice) for name in names], 1) if names else None
 
 
 def _refuse_totals(sheet: Sheet) -> None:
@@ -83,60 +150,22 @@ def _refuse_totals(sheet: Sheet) -> None:
         raise sheet.error(sheet.names[0], last, "this looks like a row of totals. Remove it.")
 
 
-def _target_columns(sheet: Sheet, schema: Schema, asked: Any, free: list[str]) -> list[str]:
-    if asked:
-        if isinstance(asked, str):
-            asked = [asked] if sheet.find(asked) else asked.split(",")
-        return list(dict.fromkeys(sheet.require(name.strip()) for name in asked))
-    if any(map(sheet.find, schema.target_columns)):
-        return [sheet.require(name) for name in schema.target_columns]
-    has_inputs_only = schema.input_columns or len(free) == schema.input_count
-    return [] if has_inputs_only else free[-1:]
-
-
-def _input_columns(sheet: Sheet, schema: Schema, targets: list[str], free: list[str]) -> list[str]:
-    if schema.input_columns:
-        inputs = [sheet.require(name) for name in schema.input_columns]
-        if both := set(inputs) & set(targets):
-            raise DataError(f"The column {min(both)!r} is an input, so it cannot be the target.")
-        return inputs
-    for index, (name, cells) in enumerate(zip(sheet.names, sheet.columns, strict=True)):
-        if index and not name and (row := first(_filled(cells))) >= 0:
-            raise DataError(
-                f"{sheet.path}, {sheet.locate(row)}: column {index + 1} has a value but no name."
-            )
-    inputs = [name for name in free if name not in targets]
-    if not inputs:
-        raise DataError(
-            f"{sheet.path} has no column left for inputs. Columns: {', '.join(sheet.names):.200}. "
-            "Cells are separated by commas, tabs, semicolons or bars."
-        )
-    return inputs
-
-
-def _filled(cells: Any) -> Any:
-    return pc.not_equal(cells, "") if is_text(cells) else cells.is_valid()
-
-
-def _row_names(sheet: Sheet) -> Array | None:
-    """The index that pandas and R write as a column without a name."""
-    if (
-        sheet.names.count("") != 1
-        or not pc.all(_filled(sheet.columns[sheet.names.index("")])).as_py()
-    ):
-        return None
-    return sheet.text("")
+def _row_names(sheet: Sheet) -> Array:
+    """The index that pandas and R write as a column without a name, or else numbers from 1."""
+    if sheet.names.count("") == 1 and pc.all(is_filled(sheet.column(""))).as_py():
+        return sheet.text("")
+    return np.arange(1, len(sheet) + 1)
 
 
 def _are_text_labels(sheet: Sheet, name: str, schema: Schema) -> bool:
     if schema.label_type or schema.task == "regression":
         return schema.label_type == "text"
-    cells = sheet.cells(name)
+    cells = sheet.column(name)
     if not is_text(cells):
         return pa.types.is_boolean(cells.type)
     if schema.task == "classification":
-        return not pc.all(matches(cells, PLAIN_INTEGER)).as_py()
+        return not pc.all(matches(cells, f"{PLAIN_INTEGER}|{BLANK}")).as_py()
     # A few words among numbers are mistakes, and must not turn a quantity into classes.
-    numbers = pc.sum(matches(cells, ANY_NUMBER)).as_py()
-    words = len(cells) - numbers - pc.sum(matches(cells, MISSING)).as_py()
-    return words > numbers
+    numbers = pc.sum(matches(cells, ANY_NUMBER), min_count=0).as_py()
+    words = pc.sum(pc.invert(matches(cells, BLANK)), min_count=0).as_py() - numbers
+    return bool(words > numbers)

@@ -3,12 +3,13 @@
 import functools
 import inspect
 import keyword
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple, TypeVar
 
+import numpy as np
 import typer
 
-from tectum._dataset import Dataset, is_built_in, read_data
+from tectum._dataset import Dataset, is_built_in, read_with
 from tectum._errors import DataError
 from tectum._plugins.hooks import hooks
 
@@ -76,28 +77,85 @@ def spell_out_data_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def read_split(
-    source: str, options: DataOptions, *, test: str | None = None, seed: int = 0
+    source: str,
+    options: DataOptions,
+    *,
+    test: str | None = None,
+    seed: int = 0,
+    schema: Mapping[str, Any] | None = None,
+    hold_out: bool = True,
 ) -> Split:
-    """Read training data. The test data are ``test``, else the set's own, else a seeded 20%."""
-    data = read_like({}, source, options)
+    """Read training data. The test data are ``test``, else the set's own, else a seeded 20%.
+
+    ``schema`` is what the model asks of the reader, such as ``has_targets=False``.
+    """
+    data = read_like(schema or {}, source, options)
     if test is not None:
         # The schema has settled the columns. Other options, such as an encoding, still apply.
         shared = {name: text for name, text in options.items() if name not in COLUMN_OPTIONS}
-        held = read_like(data.schema, test, {} if is_built_in(test) else shared)
+        held = read_with(test, {**data.schema, **({} if is_built_in(test) else shared)})
+        held = held if held.test is None else held.test
         if held.y is None and data.y is not None:
             raise DataError(f"{test} has no targets, so it cannot serve as test data.")
-        return Split(data, held if held.test is None else held.test, test)
+        return _apart(Split(data, held, test))
     if data.test is not None:
-        return Split(data, data.test, "the data's own")
+        return _apart(Split(data, data.test, "the data's own"))
+    if not hold_out:
+        return Split(data, None, "this model keeps every example")
     kept, held = data.split(TEST_SHARE, seed)
+    unit = "examples" if data.groups is None else "groups"
     if not len(held):
-        return Split(data, None, "too few examples to hold any out")
-    return Split(kept, held, f"{TEST_SHARE:.0%} held out with seed {seed}")
+        return Split(data, None, f"too few {unit} to hold any out")
+    if data.groups is None:
+        return Split(kept, held, f"{TEST_SHARE:.0%} held out with seed {seed}")
+    counts = (len(np.unique(part.groups)) for part in (held, data))
+    return Split(kept, held, "{} of {} groups held out with seed {}".format(*counts, seed))
+
+
+def _apart(split: Split) -> Split:
+    """The split, if no group is on both sides. Series to forecast are parted by time instead."""
+    train, test, origin = split
+    if train.groups is None or test is None or test.groups is None or "time_step" in train.schema:
+        return split
+    folded = ({str(name).casefold() for name in np.unique(part.groups)} for part in (train, test))
+    if shared := sorted(set.intersection(*folded)):
+        raise DataError(
+            f"The test data ({origin}) share groups with the training data, which would flatter "
+            f"the scores: {', '.join(shared):.200}. Keep each group on one side, or, to test on "
+            "groups that were seen, give --drop in place of --group."
+        )
+    return split
+
+
+class _Watched(Mapping[str, Any]):
+    """Options that note which of them were looked up."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = options
+        self.seen: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.seen.add(name)
+        return self._options[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._options)
+
+    def __len__(self) -> int:
+        return len(self._options)
 
 
 def read_like(schema: Mapping[str, Any], source: str, options: DataOptions) -> Dataset:
-    """Read data in the way that earlier data were read, but for the user's options."""
+    """Read data in the way that earlier data were read, but for the user's options.
+
+    An option that no reader looks up would have no effect, and is an error.
+    """
+    flags = {name: f"--{name.replace('_', '-')}" for name in options}
     if options and is_built_in(source):
-        flag = next(iter(options)).replace("_", "-")
-        raise DataError(f"--{flag} is for files, and {source} is a ready-made data set.")
-    return read_data(source, **{**schema, **options})
+        flag = next(iter(flags.values()))
+        raise DataError(f"{flag} is for files, and {source} is a ready-made data set.")
+    watched = _Watched({**schema, **options})
+    data = read_with(source, watched)
+    if unused := [flag for name, flag in flags.items() if name not in watched.seen]:
+        raise DataError(f"{unused[0]} does not apply to {source}. Leave it out.")
+    return data

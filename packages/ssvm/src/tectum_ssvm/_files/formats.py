@@ -25,9 +25,12 @@ FORMATS = {
     "multilabel": Format("read_svmlight", "multilabel_svm"),
 }
 TOP_LINES = 500
+_SCHEMA_KEYS = "tag_sets", "labels", "first_index", "input_count", "label_numbers", "dense"
 
 _SPARSE_ROW = re.compile(r"\s*([-+\d.,eE]*\s+|[^\s:]+ +)?(\d+|qid|sid|cost):[-+.\d][^\s:]*(\s|$)")
 _NUMBER_BEFORE_THE_END = re.compile(r"""(^|[\s,;|])["']?[-+]?\.?\d[-+.\deE]*["']?[\s,;|]+\S""")
+_TIME_STAMP = re.compile(r"\S*\d[-./]\w+[-./]\d+ \d\d?:\d\d|\d\d?:\d\d[,;\t][^:]*$")
+_TABLE_NAME = re.compile(r"(?i)\.(csv|tsv)(\.gz)?$")
 _GAP = re.compile(r"[\s,;]")
 _NAMED_ATTRIBUTE = re.compile(r"\t[^\t]+[=:][^\t]")
 
@@ -40,7 +43,7 @@ def format_of(path: Path, options: Mapping[str, Any]) -> str | None:
             raise DataError(f"--format is {', '.join(FORMATS)} or table, not {given!r}.")
         return name if name in FORMATS else None
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if "input_columns" in options:  # the model was trained on a table
+    if "input_columns" in options or suffix == ".ts":  # a table's model, or the UCR archive
         return None
     for name, known in FORMATS.items():
         if suffix in known.suffixes:
@@ -49,10 +52,20 @@ def format_of(path: Path, options: Mapping[str, Any]) -> str | None:
     return None if "\0" in top else _by_contents(path, top.strip().splitlines()[:TOP_LINES])
 
 
+def options_for(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the format's reader understands. Core refuses a user's that nobody looks up."""
+    known = *_SCHEMA_KEYS, "encoding", *["task"] * (name == "svmlight")
+    return {"format": name} | {key: options[key] for key in known if key in options}
+
+
 def _by_contents(path: Path, lines: list[str]) -> str | None:
     rows = [line.strip() for line in lines if line.strip(" \t,;")]
     uncommented = [row for row in rows if not row.startswith("#")]
-    if _most(_SPARSE_ROW.match(row) for row in uncommented if ":" in row or " " in row):
+    # A time of day, such as 10:30, looks like a feature.
+    is_table = _most(_TIME_STAMP.match(row) for row in uncommented) or (
+        _TABLE_NAME.search(path.name) and not _SPARSE_ROW.match("".join(uncommented[:1]))
+    )
+    if not is_table and _most(_SPARSE_ROW.match(r) for r in uncommented if ":" in r or " " in r):
         return "svmhmm" if _most("qid:" in row for row in uncommented) else "svmlight"
     # A table has numbers for inputs, and needs no blank lines to part its sentences.
     has_numbers = _most(_NUMBER_BEFORE_THE_END.search(row) for row in rows if _GAP.search(row))
