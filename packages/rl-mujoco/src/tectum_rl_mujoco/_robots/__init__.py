@@ -1,0 +1,1 @@
+"""PyBrain's robots: each module has a scene, and the tasks that are set in it."""
