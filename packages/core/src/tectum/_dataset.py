@@ -80,6 +80,17 @@ class Dataset:
         kept, held = split_rows(len(self), fraction, seed, classes, self.groups)
         return self.take(kept), self.take(held)
 
+    def describe_split(self, held: Self, fraction: float, seed: int) -> str:
+        """In words, how ``split`` came by the examples that it held out."""
+        if self.groups is None:
+            return f"{fraction:.0%} held out with seed {seed}"
+        counts = (len(np.unique(part.groups)) for part in (held, self))
+        return "{} of {} groups held out with seed {}".format(*counts, seed)
+
+    def as_test(self, other: Dataset) -> Dataset:
+        """Other data as the test part of these. Series in time give theirs a past."""
+        return other
+
     def fingerprint(self) -> str:
         """A digest that tells whether a run is being resumed on the data that it began with."""
         digest = hashlib.sha256()

@@ -97,7 +97,7 @@ def read_split(
         held = held if held.test is None else held.test
         if held.y is None and data.y is not None:
             raise DataError(f"{test} has no targets, so it cannot serve as test data.")
-        return _apart(Split(data, held, test))
+        return _apart(Split(data, data.as_test(held), test))
     if data.test is not None:
         return _apart(Split(data, data.test, "the data's own"))
     if not hold_out:
@@ -106,16 +106,13 @@ def read_split(
     unit = "examples" if data.groups is None else "groups"
     if not len(held):
         return Split(data, None, f"too few {unit} to hold any out")
-    if data.groups is None:
-        return Split(kept, held, f"{TEST_SHARE:.0%} held out with seed {seed}")
-    counts = (len(np.unique(part.groups)) for part in (held, data))
-    return Split(kept, held, "{} of {} groups held out with seed {}".format(*counts, seed))
+    return Split(kept, held, data.describe_split(held, TEST_SHARE, seed))
 
 
 def _apart(split: Split) -> Split:
-    """The split, if no group is on both sides. Series to forecast are parted by time instead."""
+    """The split, if no group is on both sides."""
     train, test, origin = split
-    if train.groups is None or test is None or test.groups is None or "time_step" in train.schema:
+    if train.groups is None or test is None or test.groups is None:
         return split
     folded = ({str(name).casefold() for name in np.unique(part.groups)} for part in (train, test))
     if shared := sorted(set.intersection(*folded)):
