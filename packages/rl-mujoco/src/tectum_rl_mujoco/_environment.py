@@ -7,15 +7,19 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
+from gymnasium.utils import EzPickle
 
 from tectum import Array, DataError
 from tectum.settings import check, one_of
+from tectum_rl import Batch, Rollout
+from tectum_rl_mujoco._camera import Camera
 from tectum_rl_mujoco._episodes import Episodes
+from tectum_rl_mujoco._rollout import roll_out
 from tectum_rl_mujoco._simulations import Simulations
 from tectum_rl_mujoco._task import Task
 
 
-class TaskEnv(gymnasium.Env[Array, Array]):
+class TaskEnv(gymnasium.Env[Array, Array], EzPickle):
     """One episode of a task at a time. It has no time limit of its own, as is Gymnasium's custom.
 
     A simulation that breaks down terminates its episode, with ``info["unstable"]`` set.
@@ -25,6 +29,8 @@ class TaskEnv(gymnasium.Env[Array, Array]):
 
     def __init__(self, task: Task, render_mode: str | None = None) -> None:
         check(one_of(None, "rgb_array"), render_mode=render_mode)
+        EzPickle.__init__(self, task, render_mode)
+        self._camera: Camera | None = None
         self.task, self.model, self.render_mode = task, task.model, render_mode
         self.sims = Simulations(task.model, 1)
         self._episodes = Episodes(task, self.sims, [np.random.default_rng(0)])
@@ -45,6 +51,21 @@ class TaskEnv(gymnasium.Env[Array, Array]):
         if action.shape != self.action_space.shape or not np.isfinite(action).all():
             raise DataError(f"An action is {self.action_space.shape} finite numbers, not {action}.")
         rewards, over = episodes.step(action[None])
-        info = {"unstable": bool(episodes.unstable[0])}
+        info = {name: values[0].item() for name, values in episodes.info().items()}
         terminated = over is not None and bool(over[0])
         return episodes.observe()[0], float(rewards[0]), terminated, False, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        self._camera = self._camera or Camera(self.model)
+        return self._camera.picture(self.sims.get_data(0))
+
+    def close(self) -> None:
+        if self._camera:
+            self._camera.close()
+        self._camera = None
+
+    def batched_rollout(self, batch: Batch) -> Rollout | None:
+        """A subclass may step in another way, so it takes the plain path."""
+        return roll_out(self.task, batch) if type(self) is TaskEnv else None

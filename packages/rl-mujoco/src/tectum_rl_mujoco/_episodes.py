@@ -32,8 +32,11 @@ class Episodes:
     def observe(self) -> Array:
         return self._task.observe(self._sims)
 
+    def info(self) -> dict[str, Array]:
+        return {**self._task.info(self._sims), "unstable": self.unstable}
+
     def step(self, actions: Array, live: Array | None = None) -> tuple[Array, Array | None]:
-        """Advance the ``live`` rows, or all. Returns the rewards, and who has terminated, if any."""
+        """Advance the ``live`` rows, or all. Returns the rewards, and who has terminated."""
         task, sims = self._task, self._sims
         task.act(sims, actions)
         try:

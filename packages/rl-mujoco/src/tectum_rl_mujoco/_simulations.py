@@ -19,9 +19,9 @@ class Simulations(Batch):  # type: ignore[misc]
         super().__init__(model, rows, threads, persistent=True)
 
     def bind(self, name: str) -> Array:
-        if name not in vars(self):
-            vars(self)[name] = super().bind(name)
+        if name not in self.__dict__:
+            self.__dict__[name] = super().bind(name)
             # A field is zero until the next call, so make one that computes nothing.
             self.forward(stage=mujoco.mjtStage.mjSTAGE_NONE)
-        field: Array = vars(self)[name]
+        field: Array = self.__dict__[name]
         return field

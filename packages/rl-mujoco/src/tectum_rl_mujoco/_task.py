@@ -51,3 +51,7 @@ class Task(ABC):
     @abstractmethod
     def observe(self, sims: Simulations) -> Array:
         """A new ``(rows, observations)`` array."""
+
+    def info(self, sims: Simulations) -> dict[str, Array]:
+        """Further ``(rows,)`` facts for a Gymnasium step's ``info``. Rollouts never ask."""
+        return {}

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tectum_rl._episodes import Episodes as Episodes
     from tectum_rl._make import make as make
     from tectum_rl._moments import Moments as Moments
+    from tectum_rl._players import Players as Players
     from tectum_rl._policy import Policy as Policy
     from tectum_rl._problem import ControlProblem as ControlProblem
     from tectum_rl._rollout import rollout as rollout
@@ -22,6 +23,7 @@ _MODULES = {
     "ControlProblem": "_problem",
     "Episodes": "_episodes",
     "Moments": "_moments",
+    "Players": "_players",
     "Policy": "_policy",
     "Rollout": "_batch",
     "make": "_make",

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tectum import Dataset
-from tectum.settings import Size, check
+from tectum import DataError, Dataset
 from tectum_rl._make import Environment
 from tectum_rl._problem import FIRST_TEST_SEED
 
@@ -22,17 +21,25 @@ class Episodes(Dataset):
 
     environment: Environment
     name: str
+    version: str = ""
+    """What tells it from another environment of its name, so that a run does not resume there."""
 
     @classmethod
     def of(
-        cls, environment: Environment, episodes: int = TEST_EPISODES, name: str | None = None
+        cls, environment: Environment, episodes: int | str | None = None, name: str | None = None
     ) -> Episodes:
-        """What a ``tectum_read_data`` hook returns for an environment. The test part is scored."""
-        check(Size, episodes=episodes)
-        seeds = FIRST_TEST_SEED + np.arange(_TRAIN_EPISODES + episodes)
+        """What a ``tectum_read_data`` hook returns for an environment. The test part is scored.
+
+        ``episodes``, the size of that part, may be the text of the option.
+        """
+        count = str(TEST_EPISODES if episodes is None else episodes)
+        if not count.isdecimal() or not int(count):
+            raise DataError(f"episodes must be a whole number above 0, not {episodes!r}.")
+        seeds = FIRST_TEST_SEED + np.arange(_TRAIN_EPISODES + int(count))
         name = name or getattr(environment, "__name__", str(environment))
         whole = cls(seeds[:_TRAIN_EPISODES], environment=environment, name=name)
         return replace(whole, test=replace(whole, x=seeds[_TRAIN_EPISODES:]))
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(f"{self.name} {super().fingerprint()}".encode()).hexdigest()
+        text = f"{self.name} {self.version} {super().fingerprint()}"
+        return hashlib.sha256(text.encode()).hexdigest()

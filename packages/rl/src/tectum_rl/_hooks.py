@@ -11,17 +11,14 @@ import tectum
 def tectum_read_data(source: str, options: Mapping[str, Any]) -> tectum.Dataset | None:
     if os.path.exists(source):
         return None
-    from tectum_rl._episodes import TEST_EPISODES, Episodes
+    from tectum_rl._episodes import Episodes
     from tectum_rl._make import names_environment
 
     if not names_environment(source):
         return None
     if unknown := sorted(options.keys() - {"episodes"}):
         raise tectum.DataError(f"{source} is an environment, so {unknown[0]} does not apply to it.")
-    episodes = str(options.get("episodes", TEST_EPISODES))
-    if not episodes.isdecimal():
-        raise tectum.DataError(f"--episodes must be a whole number above 0, not {episodes!r}.")
-    return Episodes.of(source, int(episodes))
+    return Episodes.of(source, options.get("episodes"))
 
 
 @tectum.hookimpl

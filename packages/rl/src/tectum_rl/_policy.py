@@ -15,8 +15,8 @@ import numpy as np
 
 import tectum
 from tectum import Array, Backend, DataError, Dataset, Layer, Network, Run, Scores, Spec, Trainer
-from tectum.settings import Checked, Flag, Size, number
-from tectum_rl._defaults import build_network, choose_layers, choose_trainer
+from tectum.settings import Checked, Finite, Flag, Size, number
+from tectum_rl._defaults import build_network, choose_layers, choose_trainer, locomotion_bonus
 from tectum_rl._episodes import Episodes
 from tectum_rl._make import Env, Environment, make
 from tectum_rl._moments import Moments
@@ -45,6 +45,8 @@ class Policy(Checked):
     normalise: Flag = True
     target: Annotated[float, number("a number", lambda n: n > -math.inf)] | None = None
     """Training stops once this return is shown. Left out, the registered threshold."""
+    survival_bonus: Finite | None = None
+    """The reward for a step survived, which a search ignores. Left out, a locomotion task's own."""
     backend: Backend | Spec | str = "auto"
     random_state: int = 0
 
@@ -59,11 +61,15 @@ class Policy(Checked):
         data = _as_episodes(data)
         trainer = tectum.trainers.build(self.trainer)
         with contextlib.closing(Arena(data.environment, self.max_steps)) as arena:
-            layers = choose_layers(arena, trainer) if self.layers is None else self.layers
-            network = build_network(arena, layers, self.backend, self.random_state)
+            bonus = locomotion_bonus(arena)
+            walks, layers = bonus is not None, self.layers
+            if layers is None:
+                layers = choose_layers(arena, trainer, is_locomotion=walks)
+            seed = self.random_state
+            network = build_network(arena, layers, self.backend, seed, is_locomotion=walks)
             threshold = getattr(arena.environment.spec, "reward_threshold", None)
         target = threshold if self.target is None else self.target
-        trainer = trainer or tectum.trainers.build(choose_trainer(network))
+        trainer = trainer or tectum.trainers.build(choose_trainer(network, is_locomotion=walks))
         problem = ControlProblem(
             data.environment,
             network,
@@ -71,6 +77,7 @@ class Policy(Checked):
             max_steps=self.max_steps,
             normalise=self.normalise and getattr(trainer, "normalises", True),
             target=target,
+            survival_bonus=(bonus or 0.0) if self.survival_bonus is None else self.survival_bonus,
             seed=self.random_state,
         )
         if resume:
@@ -104,6 +111,12 @@ class Policy(Checked):
                 "Try more epochs, hidden layers or another trainer."
             )
             warnings.warn(message, tectum.ConvergenceWarning, stacklevel=2)
+        if unstable := sum(record.get("validation_unstable", 0) for record in run.history):
+            message = (
+                f"The simulation broke down in {unstable:.0f} episodes, which ended there. "
+                "Try a shorter time step or weaker actuators."
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         return self
 
     def actor(self, environment: Env) -> Callable[[Any], Any]:
@@ -115,11 +128,15 @@ class Policy(Checked):
         return lambda seen: actions(stream(normalise(observations([seen]))))[0]
 
     def evaluate(self, data: Dataset | Environment) -> Scores:
-        """The mean return of episodes that training never met, its deviation, and their length."""
+        """The mean return of episodes that training never met, its deviation, and their length.
+
+        If the simulation broke down in any, ``unstable`` counts them.
+        """
         data = _as_episodes(data)
         with contextlib.closing(Arena(data.environment, self.max_steps)) as arena:
             played = arena.run(self.network_, None, data.x, self.normaliser_)
-        return _scores(played.returns, played.steps)
+        unstable = {"unstable": float(count)} if (count := played.count_unstable()) else {}
+        return {**_scores(played.returns, played.steps), **unstable}
 
     def baseline(self, data: Dataset | Environment) -> Scores:
         """The same scores for random actions."""

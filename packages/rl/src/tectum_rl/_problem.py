@@ -32,6 +32,7 @@ class ControlProblem:
 
     With ``normalise``, inputs are standardised: at first by what some random policies see, and
     then by all that ``losses`` has seen. ``target`` is a return that validation should prove.
+    ``survival_bonus`` is taken off each step's reward in ``losses``, and not in validation.
     """
 
     kinds = "black box", "episodic"
@@ -46,6 +47,7 @@ class ControlProblem:
         max_steps: int | None = None,
         normalise: bool = False,
         target: float | None = None,
+        survival_bonus: float = 0.0,
         seed: int = 0,
     ) -> None:
         check(Size, episodes=episodes)
@@ -54,6 +56,7 @@ class ControlProblem:
         self.environment, self.max_steps = arena.environment, arena.max_steps
         self.network, self.parameters = network, network.parameters
         self._episodes, self._normalise, self._seed = episodes, normalise, seed
+        self._survival_bonus = survival_bonus
         self._target = math.inf if target is None else target
         self.go_on_from(0, math.inf, Moments.empty(network.inputs))
         if normalise:
@@ -65,6 +68,7 @@ class ControlProblem:
     def go_on_from(self, epoch: int, best_loss: float, normaliser: Moments) -> None:
         """Take up a run that has come so far."""
         self._epoch, self._best, self._seen = epoch, -best_loss, normaliser
+        self._unstable = 0
         self._scores: Scores = {}
         self.normaliser = normaliser
         self.normalisers = {epoch: normaliser}
@@ -84,7 +88,8 @@ class ControlProblem:
         played = self._play(
             population.repeat(len(starts), axis=0), np.tile(starts, len(population))
         )
-        return -played.returns.reshape(len(population), -1).mean(axis=1)
+        returns = played.returns - self._survival_bonus * played.steps
+        return -returns.reshape(len(population), -1).mean(axis=1)
 
     @property
     def is_solved(self) -> bool:
@@ -97,7 +102,10 @@ class ControlProblem:
         return self.parameters if self.is_solved else None
 
     def validate(self) -> Scores:
-        """Scores of new episodes. The loss is a lower bound on the mean return, negated."""
+        """Scores of new episodes. The loss is a lower bound on the mean return, negated.
+
+        ``unstable`` counts the epoch's episodes, of either kind, whose simulation broke down.
+        """
         scores, self._scores = self._scores or self._end_epoch(), {}
         return scores
 
@@ -109,16 +117,19 @@ class ControlProblem:
         for count in _GLANCE, _LOOK, _CHECK, _PROOF:
             played = self._arena.run(self.network, None, starts[len(returns) : count], self._seen)
             returns = np.append(returns, played.returns)
+            self._unstable += played.count_unstable()
             may_lead = count < _LOOK and _lower_bound(returns, _LOOK) > self._best
             if not (may_lead or _lower_bound(returns, _PROOF) >= self._target):
                 break
         bound = _lower_bound(returns, len(returns))
         self._best = max(self._best, bound)
-        return {"loss": -bound, "return": returns.mean()}
+        unstable, self._unstable = {"unstable": self._unstable} if self._unstable else {}, 0
+        return {"loss": -bound, "return": returns.mean(), **unstable}
 
     def _play(self, rows: Array, seeds: Array) -> Rollout:
         arena = self._arena
         played = arena.run(self.network, rows, seeds, self.normaliser, measure=self._normalise)
+        self._unstable += played.count_unstable()
         if self._normalise and played.moments:
             samples, mean, variance = played.moments
             kept = arena.observations.is_measurement

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ import gymnasium
 import numpy as np
 
 import tectum
+from tectum_rl._make import Env
 from tectum_rl._rollout import Arena
 
 MOST_FRAMES = 500
 """A GIF is put together in memory, so a longer episode is sped up."""
+_CAMERAS = "tectum_rl.cameras"
 _SHORTEST_MILLISECONDS = 20  # browsers slow down frames that are any shorter
 
 
@@ -29,11 +32,11 @@ def record(
     modes = environment.metadata.get("render_modes", ())
     if environment.render_mode != "rgb_array" or "rgb_array" not in modes:
         raise tectum.DataError('A video needs an environment with render_mode="rgb_array".')
-    frames, stride = [], 1
+    frames, stride, render = [], 1, _camera_for(environment)
     try:
         for step, _ in enumerate(arena.play(act, seed)):
             if step % stride == 0:
-                frames.append(Image.fromarray(np.asarray(environment.render())).quantize())
+                frames.append(Image.fromarray(np.asarray(render())).quantize())
             if len(frames) > MOST_FRAMES:
                 frames, stride = frames[::2], 2 * stride
     except gymnasium.error.Error as error:
@@ -41,3 +44,9 @@ def record(
     duration = max(1000 / (environment.metadata.get("render_fps") or 30), _SHORTEST_MILLISECONDS)
     with tectum.replacing(path) as draft:
         frames[0].save(draft, save_all=True, append_images=frames[1:], duration=duration, loop=0)
+
+
+def _camera_for(environment: Env) -> Callable[[], Any]:
+    """A plugin may draw an environment better than it draws itself."""
+    offers = (entry.load()(environment.unwrapped) for entry in entry_points(group=_CAMERAS))
+    return next(filter(None, offers), environment.render)
