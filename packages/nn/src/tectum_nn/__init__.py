@@ -40,12 +40,13 @@ if TYPE_CHECKING:
     from tectum_nn._estimators.given import Given
     from tectum_nn._estimators.regressor import NetworkRegressor
     from tectum_nn._estimators.scaling import Scaling
+    from tectum_nn._forecast.forecaster import Forecaster
 
 __all__ = [
     "ELU", "GELU", "SGD", "Absolute", "Adam", "Bidirectional", "BinaryCrossEntropy", "Comparison",
     "CrossEntropy", "Delay", "Dense", "DoubleGate", "Dropout", "Embedding", "Ends", "Estimator",
-    "Examples", "Feedback", "Gate", "Given", "GradientTrainer", "Huber", "Identity", "Last",
-    "LayerNorm", "LeakyReLU", "Mean", "Mixture", "MixtureDensity", "NetworkClassifier",
+    "Examples", "Feedback", "Forecaster", "Gate", "Given", "GradientTrainer", "Huber", "Identity",
+    "Last", "LayerNorm", "LeakyReLU", "Mean", "Mixture", "MixtureDensity", "NetworkClassifier",
     "NetworkRegressor", "Parallel", "Product", "RMSProp", "RProp", "ReLU", "Residual", "Scaling",
     "Shared", "SiLU", "Sigmoid", "Slice", "Softmax", "Softplus", "Softsign", "Squared", "Stack",
     "SupervisedProblem", "Switch", "Tanh", "as_probabilities", "compare", "find_classes",
@@ -55,6 +56,7 @@ __all__ = [
 _LAZY = {
     "Comparison": "_compare.results",
     "Estimator": "_estimators.estimator",
+    "Forecaster": "_forecast.forecaster",
     "Given": "_estimators.given",
     "NetworkClassifier": "_estimators.classifier",
     "NetworkRegressor": "_estimators.regressor",

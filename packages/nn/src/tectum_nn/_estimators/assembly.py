@@ -19,6 +19,11 @@ def layer_list(layers: Any) -> list[Any]:
     return list(layers)
 
 
+def layer_texts(layers: Any) -> list[str] | None:
+    """The setting ``layers`` as a file keeps it."""
+    return None if layers is None else list(map(tectum.layers.text_of, layer_list(layers)))
+
+
 def complete(
     layers: Any, loss: Any, inputs: int, outputs: int, *, sequences: bool, per_step: bool
 ) -> list[Any]:

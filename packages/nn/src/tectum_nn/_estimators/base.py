@@ -15,7 +15,7 @@ from tectum.settings import (
     Flag,
     check,
 )
-from tectum_nn._estimators.assembly import complete, layer_list
+from tectum_nn._estimators.assembly import complete, layer_texts
 from tectum_nn._estimators.estimator import Estimator
 from tectum_nn._estimators.given import Given
 from tectum_nn._estimators.inputs import Inputs
@@ -228,9 +228,7 @@ class NetworkEstimator(Estimator):
     def export(self) -> dict[str, Any]:
         saved = super().export()
         settings = saved["settings"]
-        if settings["layers"] is not None:
-            given = layer_list(settings["layers"])
-            settings["layers"] = [tectum.layers.text_of(layer) for layer in given]
+        settings["layers"] = layer_texts(settings["layers"])
         settings["loss"] = settings["loss"] and tectum.losses.text_of(settings["loss"])
         settings["dtype"] = settings["dtype"] and self.network_.dtype.name
         return saved | {"side": self.inputs_.side, "input_scaling": self.inputs_.scaling._asdict()}

@@ -1,0 +1,1 @@
+"""Forecasting: from series in time to windows, a model of them, and its honest scores."""
