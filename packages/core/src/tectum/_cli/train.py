@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from tectum._cli.confusion import WithConfusion, count_confusion, print_confusion, require_labels
 from tectum._cli.curves import draw_curves
 from tectum._cli.data import Data, DataOptions, with_data_options
 from tectum._cli.notes import Recipe
@@ -55,6 +56,7 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
     force: Force = False,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the learning curves.")] = None,
+    confusion: WithConfusion = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
@@ -73,17 +75,19 @@ def train(
         training = Training.start(data, recipe, out, force=force)
     if plot and not has_epochs(training.model):
         raise TectumError("This model is fitted in one go, so --plot has no curves to draw.")
+    if confusion:
+        require_labels(training.split.test or training.split.train)
     with using_workers(jobs, scheduler):
         began = time.perf_counter()
         training.run()
-        _summarise(training, time.perf_counter() - began, as_json=as_json)
+        _summarise(training, time.perf_counter() - began, confusion=confusion, as_json=as_json)
     if plot and figure:
         draw_curves(figure, training.model.run_)
         with replacing(plot) as draft:
             figure.savefig(draft)
 
 
-def _summarise(training: Training, seconds: float, *, as_json: bool) -> None:
+def _summarise(training: Training, seconds: float, *, confusion: bool, as_json: bool) -> None:
     model, split, notes = training.model, training.split, training.notes
     run = model.run_ if has_epochs(model) else None
     parts = {"train": split.train} | ({} if split.test is None else {"test": split.test})
@@ -92,11 +96,12 @@ def _summarise(training: Training, seconds: float, *, as_json: bool) -> None:
     sizes = {name: len(part) for name, part in parts.items()}
     columns = {"input_columns": notes.input_names, "target": notes.target_names}
     facts = {"model": notes.recipe.model, **model.describe()}
+    counts = {"confusion": count_confusion(model, split.test or split.train)} if confusion else {}
     if as_json:
         fields = {"epochs": "epoch", "best_epoch": "best_epoch", "stopped": "stopped"}
         ending = {key: getattr(run, name, None) for key, name in fields.items()}
         ending |= {"seconds": seconds, "out": training.out}
-        results = {"train": None, "test": None, **scores, "baseline": baselines}
+        results = {"train": None, "test": None, **scores, "baseline": baselines, **counts}
         print_json(
             {**columns, "split": sizes | {"origin": split.origin}} | facts | ending | results
         )
@@ -107,6 +112,8 @@ def _summarise(training: Training, seconds: float, *, as_json: bool) -> None:
     ending |= {"seconds": f"{seconds:.1f}", "saved": saved}
     print_facts({**columns, "split": sizes_text} | facts | ending)
     print_scores(scores, baselines)
+    if confusion:
+        print_confusion(counts["confusion"])
 
 
 def _why_it_stopped(run: Run) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import os
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from tectum._cli.data import Split, read_split
 from tectum._cli.notes import ADJUSTABLE, Notes, Recipe
 from tectum._cli.progress import showing_progress
 from tectum._cli.report import tell
+from tectum._dataset import is_built_in
 from tectum._errors import DataError, DivergenceError, ModelFileError, SpecError
 from tectum._files import load, save
 from tectum._plugins.hooks import hooks
@@ -37,7 +39,8 @@ class Training:
 
     @classmethod
     def start(cls, source: str, recipe: Recipe, out: Path | None, *, force: bool) -> Training:
-        split = read_split(source, recipe.options, test=recipe.test, seed=recipe.seed or 0)
+        named = recipe.model and models.build(recipe.model, **recipe.keywords())
+        split = _read_for(named, source, recipe)
         data = split.train
         spec = recipe.model or hooks().call.tectum_propose_model(data=data)
         if spec is None:
@@ -45,7 +48,7 @@ class Training:
                 f"No installed plugin proposes a model for {source}. Name one with --model: "
                 f"{', '.join(models)}.{hooks().failure_note()}"
             )
-        model = models.build(spec, **recipe.keywords())
+        model = named if recipe.model else models.build(spec, **recipe.keywords())
         if not hasattr(model, "learn"):
             raise SpecError(f"The model {spec} cannot learn from data. Choose another --model.")
         notes = Notes(
@@ -77,7 +80,13 @@ class Training:
         if notes.fingerprint is None or not has_epochs(model):
             raise ModelFileError(f"{out} holds no run of `tectum train` to resume.")
         recipe = notes.recipe.continued_by(given)
-        split = read_split(source, recipe.options, test=recipe.test, seed=recipe.seed or 0)
+        # Any other source, such as an environment's id, may name a module to import.
+        if recipe.test != given.test and not _is_plain_data(recipe.test or ""):
+            raise DataError(
+                f"{out} was tested on {recipe.test}, which is no file or data set here. "
+                "Give --test again."
+            )
+        split = _read_for(model, source, recipe)
         if split.train.fingerprint() != notes.fingerprint:
             raise DataError(
                 f"{out} was trained on other data than these. Resume with the same data, "
@@ -117,3 +126,20 @@ class Training:
             return f"{self.out} holds the run up to epoch {self.saved_epoch}."
         reason = "no epoch had ended" if self.out else "there is no --out"
         return f"No model was written, as {reason}."
+
+
+def _read_for(model: object, source: str, recipe: Recipe) -> Split:
+    """A model may do without targets, or, like an index, have to keep every example."""
+    takes_every_column = os.path.exists(source) and not getattr(model, "needs_targets", True)
+    return read_split(
+        source,
+        recipe.options,
+        test=recipe.test,
+        seed=recipe.seed or 0,
+        schema={"has_targets": False} if takes_every_column else {},
+        hold_out=getattr(model, "holds_out", True),
+    )
+
+
+def _is_plain_data(source: str) -> bool:
+    return os.path.exists(source) or is_built_in(source)

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import tectum
 from tectum.cli import (
     AsJson,
     DataOptions,
@@ -98,9 +97,7 @@ def compare(
 
 
 def _source(data: str, test: str | None, options: DataOptions) -> Data:
-    if test is None and not is_built_in(data):
-        return tectum.read_data(data, **options)
-    if test is None and not options:
+    if test is None and not options and is_built_in(data):
         return data
-    split = read_split(data, options, test=test)
+    split = read_split(data, options, test=test, hold_out=False)
     return replace(split.train, test=split.test)
