@@ -20,7 +20,7 @@ from tectum_rl._batch import Batch, Rollout
 from tectum_rl._lockstep import Lockstep
 from tectum_rl._make import Env, Environment, make
 from tectum_rl._moments import Moments
-from tectum_rl._shares import joined, portable
+from tectum_rl._shares import pooled, portable
 from tectum_rl._spaces import Actions, Observations, require_fit
 
 DEFAULT_MAX_STEPS = 1000
@@ -87,9 +87,9 @@ class Arena:
         workers = self._workers_for(policy)
         if not workers.are_used:
             batch = Batch(policy, rows, seeds, self.max_steps, normaliser, measure)
-            return joined([self._run_here(batch)])
+            return pooled(self._run_here(batch))
         tasks = ((rows[at], seeds[at], normaliser, measure) for at in workers.shares(len(rows)))
-        return joined(list(workers.map(tasks)))
+        return pooled(Rollout.joined(list(workers.map(tasks))))
 
     def _workers_for(self, policy: Network) -> Workers:
         """They keep the policy's compiled code and their environments from one run to the next."""

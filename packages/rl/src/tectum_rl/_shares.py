@@ -1,9 +1,9 @@
-"""Cutting a batch of episodes into shares for workers, and joining what they return."""
+"""What it takes for workers to share a batch of episodes."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -27,20 +27,13 @@ def portable(source: Environment, made: Env) -> Environment:
     return functools.partial(factory, *spec.args, **settings)
 
 
-def joined(shares: Sequence[Rollout]) -> Rollout:
-    """Moments that come row by row are pooled only here, so the cuts cannot change their sums."""
-    returns = np.hstack([share.returns for share in shares])
-    steps = np.hstack([share.steps for share in shares])
-    terminated = np.hstack([share.terminated for share in shares])
-    measured = [share.moments for share in shares if share.moments]
-    return Rollout(returns, steps, terminated, _pooled(measured) if measured else None)
-
-
-def _pooled(parts: Sequence[Moments]) -> Moments:
-    samples = np.hstack([part.samples for part in parts])[:, None]
-    means = np.vstack([part.mean for part in parts])
-    variances = np.vstack([part.variance for part in parts])
+def pooled(played: Rollout) -> Rollout:
+    """Moments come row by row and are summed only here, so the shares cannot change them."""
+    if played.moments is None:
+        return played
+    samples, means, variances = map(np.atleast_2d, played.moments)
     total = int(samples.sum())
-    weights = samples / max(total, 1)
+    weights = samples.T / max(total, 1)
     mean = (weights * means).sum(axis=0)
-    return Moments(total, mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0))
+    variance = (weights * (variances + (means - mean) ** 2)).sum(axis=0)
+    return replace(played, moments=Moments(total, mean, variance))
