@@ -1,32 +1,73 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
+VENV ?= .venv
+# What pytest runs, and in how many processes; JOBS=0 keeps it to its own.
 TESTS ?=
-BIN := .venv/bin
+JOBS ?= 2
+
+BIN := $(VENV)/bin
 PROJECTS := $(wildcard packages/*/pyproject.toml)
+FOLDERS := $(PROJECTS:%/pyproject.toml=%)
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: demo test lint bench dist
+# Libraries are compiled to bytecode as they are first used, and that must be kept.
+unexport PYTHONDONTWRITEBYTECODE
 
-demo: .venv/requirements.done
+.PHONY: demo test pytest test-package test-oldest test-newest lint bench dist packages
+
+demo: $(VENV)/demo.done
 	$(BIN)/tectum train digits --layer "lstm(64, peepholes=True)"
 
-test: lint
-	$(BIN)/pytest -q $(TESTS)
+test: lint pytest
 
-lint: .venv/requirements-dev.done
+pytest: $(VENV)/requirements-dev.done
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal $(TESTS)
+
+# One package's own tests, and its main job where nothing else is installed: PACKAGE=nn.
+test-package: TESTS = packages/$(or $(PACKAGE),$(error Name one, as in PACKAGE=nn)) \
+	"tests/test_installation.py::test_a_package_alone_does_its_main_job[$(PACKAGE)]"
+test-package: pytest
+
+# Old libraries use what the new ones beneath them deprecate, which is no fault of ours.
+test-oldest:
+	UV_RESOLUTION=lowest-direct PYTEST_ADDOPTS="-W ignore::DeprecationWarning" \
+		$(MAKE) pytest VENV=$(VENV)/oldest
+
+test-newest:
+	$(MAKE) pytest VENV=$(VENV)/newest PYTHON=$(NEWEST_PYTHON)
+
+lint: $(VENV)/requirements-dev.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 # These variables can hold OpenBLAS, and so the peers, to narrower vectors than the CPU has.
-bench: .venv/requirements-bench.done
+bench: $(VENV)/requirements-bench.done
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(BENCH)
 
-dist: $(BIN)/python
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist $(dir $(PROJECTS:%=./%))
+dist: $(BIN)/uv
+	for folder in $(FOLDERS); do $(BIN)/uv build --quiet --wheel -o dist $$folder || exit; done
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+packages:
+	@printf '%s\n' $(notdir $(FOLDERS))
 
-.venv/%.done: %.txt requirements.txt $(PROJECTS) | $(BIN)/python
-	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP_INSTALL) "$$(grep '^uv>' requirements-dev.txt)"
+
+$(VENV)/demo.done: requirements.txt $(PROJECTS) | $(BIN)/uv
+	$(INSTALL) --compile-bytecode -r $<
+	touch $@
+
+$(VENV)/requirements-bench.done: requirements-dev.txt
+$(VENV)/requirements-%.done: requirements-%.txt $(PROJECTS) $(VENV)/torch.done
+	$(INSTALL) -r $< --excludes requirements-torch.txt $(FOLDERS:%=-e %)
+	touch $@
+
+# uv does not read pip's settings, which may point to a CPU build, and would fetch gigabytes of
+# CUDA. So torch is left to pip, unless UV_TORCH_BACKEND tells uv which build to take.
+$(VENV)/torch.done: requirements-torch.txt | $(BIN)/uv
+	$(if $(UV_TORCH_BACKEND),UV_RESOLUTION=highest $(INSTALL),$(PIP_INSTALL)) -r $<
 	touch $@
