@@ -26,6 +26,7 @@ class Learner:
         estimator: str,
         rule: UpdateRule | None,
         rule_state: Sequence[Array] | None,
+        particles: Sequence[Array] | None,
     ) -> None:
         self._problem, self._estimator, self._rule = problem, estimator, rule
         self._network = network = problem.network
@@ -36,9 +37,8 @@ class Learner:
             (self._copy(*named.values()), self._copy(np.zeros(_MEASURES), *rule_state))
             for _ in range(2)
         )
-        self._particles, self._next_particles = (
-            network.upload(*problem.new_particles(len(problem.x))) for _ in range(2)
-        )
+        particles = problem.particles_from(particles, len(problem.x))
+        self._particles, self._next_particles = (self._copy(*particles) for _ in range(2))
         self._data = network.upload(problem.x, problem.targets)
         self._matrices = {name: i for i, name in enumerate(named) if named[name].ndim == 2}
         self._update = network.compile(self._traced_update)
@@ -118,6 +118,10 @@ class Learner:
         for index, name in enumerate(self._matrices):
             scores[f"change_{name}"] = float(np.mean([host(one)[index] for one in self._changes]))
         return scores, rule_state
+
+    def particles(self) -> list[Array]:
+        """Where each example's last free phase ended. The next epoch may overwrite these."""
+        return list(map(self._network.backend.to_numpy, self._particles))
 
 
 def _nudged_residual(dynamics: Dynamics, contrast: Contrast) -> Value:

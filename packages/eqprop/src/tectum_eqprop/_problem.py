@@ -1,5 +1,6 @@
 """An energy network and labelled data, as a problem for ``tectum.fit``."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ class EnergyProblem:
 
     ``train`` and ``validation`` are pairs ``(x, y)``, where ``y`` is a vector of whole-numbered
     classes, or has a row of targets for each example. With ``persistent``, an example's free phase
-    starts where its last one ended, in validation too. Those particles are not saved with a run.
+    starts where its last one ended, in validation too. Those particles are saved with a run.
     """
 
     kinds = ("energy",)
@@ -32,20 +33,27 @@ class EnergyProblem:
         self.targets = network.equations.encode(y, len(self.x))
         self.has_classes = are_classes(y)
         self._chance = 1 - np.bincount(y).max() / len(y) if self.has_classes else y.var(0).sum()
-        self._validation, self._particles = validation, None
+        self._validation, self._held = validation, 0
         if validation is not None:
-            count = len(network.read_inputs(validation[0]))
-            network.equations.encode(validation[1], count)
-            self._particles = self.new_particles(count) or None
+            self._held = len(network.read_inputs(validation[0]))
+            network.equations.encode(validation[1], self._held)
+        self.start_validation(None)
 
     @property
     def parameters(self) -> Array:
         return self.network.parameters
 
-    def new_particles(self, count: int) -> tuple[Array, ...]:
-        """A state of zeros for each example, or nothing if phases start cold."""
-        widths = self.network.equations.free_widths if self.persistent else ()
-        return tuple(np.zeros((count, width), self.network.dtype) for width in widths)
+    def particles_from(self, saved: Sequence[Array] | None, count: int) -> list[Array]:
+        """Each example's state: the saved one, else zeros, and nothing if phases start cold."""
+        if not (self.persistent and count):
+            return []
+        widths = self.network.equations.free_widths
+        return list(saved or (np.zeros((count, width), self.network.dtype) for width in widths))
+
+    def start_validation(self, saved: Sequence[Array] | None) -> list[Array]:
+        """Set the validation examples' particles, which ``validate`` then moves in place."""
+        self._particles = self.particles_from(saved, self._held)
+        return self._particles
 
     def is_at_chance(self, scores: Scores) -> bool:
         """Whether the commonest class, or the mean target, does about as well."""
@@ -63,9 +71,9 @@ class EnergyProblem:
         if self._validation is None:
             return {}
         (x, y), sums, seen = self._validation, np.zeros(4), 0
-        for phase in self.network.phases(x, self._particles, target=y):
+        for phase in self.network.phases(x, self._particles or None, target=y):
             sums += np.array([phase.cost, phase.error, phase.energy, phase.residual]).sum(1)
-            for particles, layer in zip(self._particles or (), phase.layers, strict=False):
+            for particles, layer in zip(self._particles, phase.layers, strict=False):
                 particles[seen : seen + len(layer)] = layer
             seen += len(phase.output)
         return self.scores(sums, seen)

@@ -64,7 +64,10 @@ class EqProp(Checked):
     ) -> Iterator[Scores]:
         rates = self._rates(len(problem.network.equations.widths) - 1)
         rule_name = type(self.rule).__name__
-        learner = Learner(problem, self.estimator, self.rule, state.get(rule_name))
+        learner = Learner(
+            problem, self.estimator, self.rule, state.get(rule_name), state.get("particles")
+        )
+        held = problem.start_validation(state.get("validation_particles"))
         count, watch = len(problem.x), Watch(problem)
         size = self.batch_size or getattr(self.rule, "batch_size", 20) or count
         starts = range(0, count, size)
@@ -79,6 +82,8 @@ class EqProp(Checked):
                     learner.measure_change()
             state.clear()  # another rule's state is stale from here on
             scores, state[rule_name] = learner.end_epoch()
+            # Not copies: the loop takes its own, after validation has moved the second lot.
+            state.update(particles=learner.particles(), validation_particles=held)
             watch.see(scores, done + 1)
             yield scores
 
