@@ -84,11 +84,34 @@ def test_a_spec_may_be_nested_32_deep_and_no_deeper():
         Spec.parse("a(" * 32 + "b" + ")" * 32)
 
 
-@pytest.mark.parametrize("text", ["a(" * 5000 + ")" * 5000, f"a({'-' * 50_000}1)"], ids=len)
-def test_a_spec_too_deep_for_the_parser_is_refused_briefly(text):
-    with pytest.raises(SpecError) as refusal:
-        Spec.parse(text)
-    assert len(str(refusal.value)) < 500
+def test_any_nest_beyond_the_limit_is_refused_briefly_with_the_limit():
+    rng = random.Random(2)
+    wrappers = ["a({})", "a(k={})", "[{}]", "({},)", "{{1: {}}}", "-{}"]
+    for depth in [33, 199, 201, 5000, *rng.choices(range(33, 3000), k=40)]:
+        for kinds in [*([one] for one in wrappers), wrappers]:
+            halves = [rng.choice(kinds).format("|").split("|") for _ in range(depth)]
+            opening, closing = zip(*halves, strict=True)
+            with pytest.raises(SpecError, match="more than 32 deep") as refusal:
+                Spec.parse(f"a({''.join(opening)}1{''.join(reversed(closing))})")
+            assert len(str(refusal.value)) < 500
+
+
+def test_any_run_of_tokens_is_refused_or_is_a_spec_that_survives_its_text():
+    rng, read = random.Random(3), 0
+    tokens = [*"()[]{},=-:.*\n\0", "b", "k=", "1", "1e999", "'t'", "None", "b()", "\ud800"]
+    for _ in range(5000):
+        try:
+            spec = Spec.parse(f"a({''.join(rng.choices(tokens, k=rng.randrange(1, 6)))})")
+        except SpecError:
+            continue
+        read += 1
+        assert Spec.parse(str(spec)) == spec
+    assert read > 200
+
+
+def test_a_number_too_long_to_print_is_refused_with_the_limit():
+    with pytest.raises(SpecError, match="300 digits"):
+        Spec.parse(f"a(0x{'f' * 9000})")
 
 
 def test_an_overlong_spec_is_refused_with_the_limit():

@@ -12,6 +12,9 @@ from tectum._errors import SpecError
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 32
+MAX_DIGITS = 300
+_LARGEST = 10**MAX_DIGITS
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
 _NUMBERS = {"inf": math.inf, "nan": math.nan}
 
 
@@ -34,10 +37,10 @@ class Spec:
         if len(text) > MAX_LENGTH:
             raise SpecError(f"A spec may have {MAX_LENGTH} characters, and this has {len(text)}.")
         try:
-            spec = _read(ast.parse(text.strip(), mode="eval").body, MAX_DEPTH)
+            spec = _read(_syntax(text), MAX_DEPTH)
             if not isinstance(spec, Spec):
                 raise ValueError("it must begin with a name")
-        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
+        except (SyntaxError, ValueError, TypeError) as error:
             reason = error.msg if isinstance(error, SyntaxError) else error
             raise SpecError(
                 f"Cannot read the spec {text[:200]!r}: {reason}. "
@@ -64,10 +67,24 @@ class Spec:
         return f"{self.name}({', '.join(parts)})" if parts else self.name
 
 
+def _syntax(text: str) -> ast.expr:
+    """Python's parser has limits on depth of its own, which lie far beyond ours."""
+    try:
+        return ast.parse(text.strip(), mode="eval").body
+    except (RecursionError, MemoryError) as error:
+        raise ValueError(_TOO_DEEP) from error
+    except SyntaxError as error:
+        if error.msg == "too many nested parentheses":
+            raise ValueError(_TOO_DEEP) from error
+        raise
+
+
 def _read(node: ast.expr | None, depth: int) -> Any:
     if not depth:
-        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+        raise ValueError(_TOO_DEEP)
     match node:
+        case ast.Constant(value=int() as value) if value >= _LARGEST:
+            raise ValueError(f"a whole number may have {MAX_DIGITS} digits")
         case ast.Constant(value=None | int() | float() | str() as value):
             return value
         case ast.UnaryOp(ast.USub(), operand):
