@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 
 import typer
 
+from tectum._cli.check import check
 from tectum._cli.convert import convert
 from tectum._cli.data import spell_out_data_options
 from tectum._cli.evaluate import evaluate
+from tectum._cli.new_plugin import new_plugin
 from tectum._cli.plugins import plugins
 from tectum._cli.predict import predict
 from tectum._cli.report import tell
@@ -21,7 +23,8 @@ from tectum._plugins.registry import Registry
 Command = Callable[..., None]
 
 OWN_COMMANDS: dict[str, Command] = {
-    command.__name__: command for command in (train, predict, evaluate, show, convert, plugins)
+    command.__name__.replace("_", "-"): command
+    for command in (train, predict, evaluate, show, convert, plugins, new_plugin, check)
 }
 
 

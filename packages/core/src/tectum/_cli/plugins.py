@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from tectum._cli.report import AsJson, print_facts, print_json, print_table
+from tectum._cli.report import AsJson, print_facts, print_json
 from tectum._errors import PluginError, UnknownNameError
+from tectum._plugins.checkout import where_to_find
 from tectum._plugins.discovery import Provider
 from tectum._plugins.hooks import hooks
 from tectum._plugins.registries import REGISTRIES, backends
@@ -32,15 +33,20 @@ def plugins(
     elif name is None:
         columns = ["registry", "name", "distribution", "version"]
         columns += ["problem"] if any(entry["problem"] for entry in entries) else []
-        print_table([[entry[column] for column in columns] for entry in entries], columns)
+        _print_columns([columns, *([entry[key] or "" for key in columns] for entry in entries)])
         if failures:
-            print()
-            print_table([[failure] for failure in failures], ["hooks that do not work"])
+            print("\nhooks that do not work", *failures, sep="\n")
     else:
         for index, entry in enumerate(entries):
             if index:
                 print()
             print_facts(entry)
+
+
+def _print_columns(rows: list[list[str]]) -> None:
+    """By hand, since rich takes as long over this table as all the rest of the command does."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
 def _entries(registry: Registry, wanted: str | None) -> list[dict[str, Any]]:
@@ -49,7 +55,8 @@ def _entries(registry: Registry, wanted: str | None) -> list[dict[str, Any]]:
             "name": name,
             "distribution": offer.distribution,
             "version": offer.version,
-            "problem": _fault(registry, offer) or _clash(registry, name, offers),
+            "problem": _fault(registry, offer, is_named=name == wanted)
+            or _clash(registry, name, offers),
             **({} if wanted is None else _details(name, offer)),
         }
         for name, offers in sorted(registry.providers().items())
@@ -58,11 +65,16 @@ def _entries(registry: Registry, wanted: str | None) -> list[dict[str, Any]]:
     ]
 
 
-def _fault(registry: Registry, offer: Provider) -> str | None:
-    """Metadata cannot tell whether a backend works here, so backends alone are tried."""
+def _fault(registry: Registry, offer: Provider, *, is_named: bool) -> str | None:
+    """Metadata cannot tell whether a backend works here, so backends alone are tried.
+
+    The list tries those that ``auto`` does, which have to be quick about it anyway.
+    """
     if registry is backends:
         try:
-            offer.load()()
+            factory = offer.load()
+            if is_named or getattr(factory, "priority", 0) >= 0:
+                factory()
         except Exception as error:
             return str(error)
     return offer.refusal
@@ -92,4 +104,5 @@ def _unknown(name: str) -> str:
     names = {known for registry in REGISTRIES for known in registry}
     near = difflib.get_close_matches(name.lower(), names)
     guess = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
-    return f"No component is called {name!r}.{guess}{hooks().failure_note()}"
+    elsewhere = where_to_find(name, *(registry.name for registry in REGISTRIES))
+    return f"No component is called {name!r}.{guess}{hooks().failure_note()}{elsewhere}"

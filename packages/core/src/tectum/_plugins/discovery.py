@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from tectum._errors import PluginError
 
 if TYPE_CHECKING:
-    from importlib_metadata import EntryPoint, EntryPoints
+    from importlib_metadata import Distribution, EntryPoint, EntryPoints
 
 PLUGIN_API = 1
 """A plugin names the versions that it works with in the entry-point group ``tectum.api``."""
@@ -39,13 +39,13 @@ class Installed:
         assert entry.dist is not None
         self.name, self._entry, self._dist = entry.name, entry, entry.dist
 
-    @functools.cached_property
+    @property
     def distribution(self) -> str:
-        return canonical(self._dist.name)
+        return _identity(self._dist)[0]
 
-    @functools.cached_property
+    @property
     def version(self) -> str:
-        return self._dist.version
+        return _identity(self._dist)[1]
 
     @property
     def is_imported(self) -> bool:
@@ -92,6 +92,12 @@ class Supplied:
 
 def canonical(distribution: str) -> str:
     return re.sub(r"[-_.]+", "-", distribution.strip()).lower()
+
+
+@functools.cache
+def _identity(distribution: Distribution) -> tuple[str, str]:
+    """A distribution parses its metadata again whenever it is asked for any of them."""
+    return canonical(distribution.name), distribution.version
 
 
 @functools.cache

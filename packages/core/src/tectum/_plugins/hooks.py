@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import pluggy
@@ -13,14 +14,16 @@ from tectum._plugins.discovery import Provider, Supplied, installed
 
 
 class Hooks:
-    def __init__(self) -> None:
+    """The hooks of the modules in an entry-point group, which must fit ``specs``."""
+
+    def __init__(self, group: str, specs: ModuleType) -> None:
         self.manager = pluggy.PluginManager("tectum")
-        self.manager.add_hookspecs(hookspecs)
+        self.manager.add_hookspecs(specs)
         self.call: Any = self.manager.hook
         self.failures: dict[str, str] = {}
         """Why the hooks of a distribution, or a command or option among them, do not work."""
         self._origins: dict[object, Provider] = {}
-        for entry in installed("tectum"):
+        for entry in installed(group):
             try:
                 if (plugin := entry.load()) not in self._origins:  # it may be listed twice
                     self.register(plugin, f"{entry.distribution}:{entry.name}")
@@ -57,7 +60,7 @@ class Hooks:
 
 @functools.cache
 def hooks() -> Hooks:
-    return Hooks()
+    return Hooks("tectum", hookspecs)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tectum._errors import PluginError, SpecError, TectumError, UnknownNameError
+from tectum._plugins.checkout import how_to_install, where_to_find
 from tectum._plugins.discovery import Provider, Supplied, canonical, installed
 from tectum._plugins.hooks import hooks
 from tectum._plugins.spec import Spec
@@ -120,8 +121,9 @@ class Registry(Mapping[str, Factory]):
     def _unknown(self, name: str) -> str:
         context = _context.get()
         if context and (origin := context.origins.get(f"{self.name}.{name}")):
-            if origin["distribution"]:
-                return f"The {self.kind} {name!r} needs {origin['distribution']}. Install it."
+            if owner := origin["distribution"]:
+                advice = how_to_install(owner) or " Install it."
+                return f"The {self.kind} {name!r} needs {owner}.{advice}"
             return (
                 f"The {self.kind} {name!r} is in no installed package. "
                 f"Supply its class: tectum.load(path, {self.name}=[{name}])."
@@ -131,6 +133,7 @@ class Registry(Mapping[str, Factory]):
         return (
             f"No {self.kind} is called {name!r}.{guess} Installed: {', '.join(self) or 'none'}."
             + hooks().failure_note()
+            + where_to_find(name, self.name)
         )
 
     def build(self, spec: Any, /, **overrides: Any) -> Any:

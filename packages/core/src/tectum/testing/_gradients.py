@@ -1,17 +1,12 @@
-"""Checks that anyone can run on a layer or a function of their own."""
+"""Finite differences, the independent answer for every derived gradient."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tectum._backend import Backend
 from tectum._graph.value import Array
-from tectum._layer import Layer
 from tectum._network import Network
-from tectum._plugins.spec import Spec
-
-__all__ = ["check_gradient", "check_layer", "finite_differences"]
 
 
 def finite_differences(function: Callable[[], float], array: Array, step: float = 1e-6) -> Array:
@@ -60,34 +55,3 @@ def check_gradient(
         expected = finite_differences(projection, array)
         message = f"The gradient of {name} differs from finite differences."
         np.testing.assert_allclose(gradient, expected, rtol, atol, equal_nan=False, err_msg=message)
-
-
-def check_layer(
-    layer: Layer | Spec | str, *, backend: Backend | Spec | str = "auto", inputs: int = 3
-) -> None:
-    """Check a layer's gradient, that ``backend`` agrees with the reference, and ragged batches."""
-    network, reference = (
-        Network(inputs, [layer], backend=name, dtype="float64") for name in (backend, "numpy")
-    )
-    rng = np.random.default_rng(0)
-    network.parameters += rng.normal(0, 0.3, network.parameters.shape)  # zeros hide mistakes
-    reference.parameters = network.parameters
-    grid = (3, 2, 2)[: network.grid_dimensions]
-    shapes = [grid] * 3 if grid else [(2,), (4,), (1,)]
-    draw = np.zeros if network.takes_indices else lambda size: rng.normal(size=size)
-    x = [draw((*shape, inputs)) for shape in shapes]
-    side = {
-        name: [rng.normal(size=(*shape, width)) for shape in shapes]
-        for name, width in network.side_inputs.items()
-    }
-    for training in False, True:
-        check_gradient(network, x, side=side, training=training)
-        ours, theirs = (net(x, side=side, training=training) for net in (network, reference))
-        _require_close(ours, theirs, "The backend disagrees with the reference.")
-    alone = [network([x[i]], side={k: [v[i]] for k, v in side.items()})[0] for i in range(len(x))]
-    _require_close(network(x, side=side), alone, "A sequence gives another result in a batch.")
-
-
-def _require_close(actual: Any, expected: Any, message: str) -> None:
-    for one, other in zip(actual, expected, strict=True):
-        np.testing.assert_allclose(one, other, 1e-9, 1e-11, equal_nan=False, err_msg=message)
