@@ -96,6 +96,8 @@ def client():
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
     with (
         mock.patch.dict(os.environ),  # Dask sets its workers' variables in this process too
+        # On a busy machine, the cluster would give up on a worker that is still restarting.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10min"}),
         local_cluster(n_workers=2) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
@@ -112,7 +114,7 @@ def local_cluster(**settings):
 
 @pytest.fixture
 def on_cluster(client):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     yield lambda: joblib.parallel_config("dask", client=client)
     eventually(lambda: not jobs_held(client))
 
