@@ -129,7 +129,7 @@ def _add_bodies(spec: mujoco.MjSpec, scene: Scene) -> None:
             name1=link,
             name2=other or "world",
         )
-        weld.data = [0] * 10 + [1]  # with no pose given, it holds the one that was built
+        weld.data[:10] = 0  # no anchor and no pose, so it holds the pose that was built
 
 
 def _add_joint(spec: mujoco.MjSpec, element: Any, body: Body, joint: Joint) -> None:
@@ -145,7 +145,7 @@ def _add_joint(spec: mujoco.MjSpec, element: Any, body: Body, joint: Joint) -> N
         added.type = mujoco.mjtJoint.mjJNT_SLIDE
     if joint.low is not None and joint.low == joint.high:  # MuJoCo refuses an empty range
         lock = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=joint.name)
-        lock.data = [joint.low] + [0] * 10
+        lock.data[:2] = joint.low, 0
     elif (joint.low, joint.high) != (None, None):
         added.range = (
             -_NO_STOP if joint.low is None else joint.low,
@@ -163,12 +163,11 @@ def _soften_stops(spec: mujoco.MjSpec, scene: Scene) -> None:
         erp = _ODE_ERP if joint.stop_erp is None else joint.stop_erp
         cfm = _ODE_CFM if joint.stop_cfm is None else joint.stop_cfm
         mobility = model.joint(joint.name).invweight0[0]
+        impedance = np.clip(mobility / (mobility + cfm / step), mujoco.mjMINIMP, mujoco.mjMAXIMP)
         element = spec.joint(joint.name)
-        # These make MuJoCo's damping 1 / step and its stiffness erp / step ** 2, as in ODE.
-        element.solref_limit = (2 * step, max(1, 0.5 / np.sqrt(erp)))
-        element.solimp_limit[:2] = np.clip(
-            mobility / (mobility + cfm / step), mujoco.mjMINIMP, mujoco.mjMAXIMP
-        )
+        element.solimp_limit[:2] = impedance
+        # Negative values are a stiffness and a damping, which MuJoCo divides by the impedance.
+        element.solref_limit = -impedance * erp / step**2, -impedance / step
 
 
 def _add_geom(parent: Any, name: str, shape: Shape, **attributes: Any) -> None:
@@ -196,15 +195,15 @@ def _add_scenery(parent: Any, part: Obstacle | Plane) -> None:
 
 def _exclude_contacts(spec: mujoco.MjSpec, scene: Scene) -> None:
     names = [geom.name for geom in spec.geoms]
-    groups = [[name for name in names if _matches(name, group)] for group in scene.pass_groups]
+    members = np.array([[_matches(name, group) for name in names] for group in scene.pass_groups])
+    if not members.size:
+        return
     # Geoms without affinity meet all but each other, and cost less than pairs to look up.
-    largest = set(max(groups, key=len, default=()))
-    for name in largest:
+    largest = members[members.sum(axis=1).argmax()]
+    for name in itertools.compress(names, largest):
         spec.geom(name).conaffinity = 0
-    pairs = {pair for group in set(map(tuple, groups)) for pair in itertools.combinations(group, 2)}
-    for first, second in sorted(pairs):
-        if not (first in largest and second in largest):
-            spec.add_exclude(bodyname1=first, bodyname2=second)
+    for first, second in np.argwhere(np.triu(members.T @ members & ~np.outer(largest, largest), 1)):
+        spec.add_exclude(bodyname1=names[first], bodyname2=names[second])
 
 
 def _add_sensor(spec: mujoco.MjSpec, sensor: Sensor) -> None:

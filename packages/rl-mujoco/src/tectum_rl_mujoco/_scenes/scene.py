@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, get_args
 
@@ -75,16 +76,13 @@ class Scene:
             raise DataError(f"Give the body {name!r} either a mass or a density.")
         if not 0 < density < math.inf:
             raise DataError(f"The mass of {name!r} must be finite and above 0.")
-        _add(self.bodies, Body(name, *_pose(name, position, euler), shape, solid, density))
-        if color is not None:
-            self.paint(name, color)
-        return name
+        pose, rgba = _pose(name, position, euler), None if color is None else _rgba(name, color)
+        return _add(self.bodies, Body(name, *pose, shape, solid, density, rgba))
 
     def paint(self, body: str, color: Numbers) -> None:
         """Give a body a colour, RGB or RGBA from 0 to 1."""
         _require(body, self.bodies, "body")
-        rgba = _numbers((*color, 1) if len(color) == 3 else color, f"The colour of {body!r}", 4)
-        self.bodies[body] = replace(self.bodies[body], color=rgba)
+        self.bodies[body] = replace(self.bodies[body], color=_rgba(body, color))
 
     def floor(self, offset: float, *, normal: Numbers = (0, 1, 0), name: str = "floor") -> str:
         """Add the plane of points p with ``normal @ p == offset``: by default, at that height."""
@@ -254,8 +252,8 @@ def _require(name: str, known: Collection[str], kind: str) -> None:
 
 
 def _numbers(values: Numbers, what: str, count: int = 3) -> Any:
-    if len(values) != count or not all(abs(value) <= LARGEST for value in values):
-        raise DataError(f"{what} must be {count} finite numbers within ±1e9, not {values}.")
+    if len(values) != count or not all(isinstance(x, Real) and abs(x) <= LARGEST for x in values):
+        raise DataError(f"{what} must be {count} finite numbers within ±1e9, not {values!r:.80}.")
     return tuple(map(float, values))
 
 
@@ -270,3 +268,7 @@ def _pose(name: str, position: Numbers, euler: Numbers) -> tuple[Any, Any]:
         _numbers(position, f"The position of {name!r}"),
         _numbers(euler, f"The rotation of {name!r}"),
     )
+
+
+def _rgba(name: str, color: Numbers) -> Any:
+    return (*_numbers(color, f"The colour of {name!r}", 4 if len(color) > 3 else 3), 1.0)[:4]

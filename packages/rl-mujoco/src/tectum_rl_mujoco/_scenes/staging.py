@@ -28,7 +28,7 @@ def stage(spec: mujoco.MjSpec, scene: Scene) -> None:
     spec.stat.center, spec.stat.extent = centre, 2 * radius
 
     holder = spec.body(scene.followed or "world")
-    position, frame = centre + 2.6 * radius * _VIEWPOINT, view_from(_VIEWPOINT)
+    position, frame = centre + 3 * radius * _VIEWPOINT, view_from(_VIEWPOINT)
     if scene.followed is not None:
         body = scene.bodies[scene.followed]
         back = body.rotation.inv()
