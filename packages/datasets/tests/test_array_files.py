@@ -90,6 +90,10 @@ def test_a_header_that_claims_billions_is_refused_by_the_limit(read):
         np.lib.format.write_array_header_1_0(member, header)
     with pytest.raises(DataError, match="limit is 8 GiB"):
         read(file.getvalue(), "a.npz")
+    with zipfile.ZipFile(file, "w") as archive, archive.open("x.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header | {"shape": (10**9,)})
+    with pytest.raises(DataError, match="cut short"):
+        read(file.getvalue(), "a.npz")
 
 
 @pytest.mark.parametrize(

@@ -212,6 +212,8 @@ def test_a_url_is_never_opened():
 def test_bombs_are_refused_by_the_limit(read):
     with pytest.raises(DataError, match="300 times"):
         read(gzip.compress(bytes(2**24)) * 1000, "bomb.csv.gz")
+    with pytest.raises(DataError, match="beyond 16 MiB"):
+        read(gzip.compress(b"1,2\n" * 2**20) * 10, "small.csv.gz")
     repeated = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int8), ["x" * 10_000])
     sink = pa.BufferOutputStream()
     pyarrow.parquet.write_table(pa.table({"y": repeated}), sink, store_schema=False)

@@ -284,6 +284,25 @@ def test_file_past_the_size_limit_is_refused(tmp_path):
         tectum.load(tmp_path / "net.xml")
 
 
+def test_flood_of_attributes_is_refused_before_parsing(load):
+    attributes = " ".join(f'a{number}=""' for number in range(200_001))
+    with pytest.raises(tectum.ModelFileError, match="more than 200000 attributes"):
+        load(f"<PyBrain {attributes}/>")
+
+
+def test_mangled_xml_opens_or_is_refused_and_never_crashes(load):
+    rng, refusals = np.random.default_rng(0), 0
+    for place in rng.integers(len(SMALL), size=150):
+        piece = rng.choice([*'<>"/=&,.-09e', "", "9" * 20])
+        try:
+            net = load(SMALL[:place] + piece + SMALL[place + rng.integers(3) :])
+        except tectum.ModelFileError:
+            refusals += 1
+        else:
+            assert np.isfinite(net.parameters).all()
+    assert 0 < refusals < 150
+
+
 @pytest.mark.parametrize("old", ["pybrain.structure.LinearLayer", 'val="2', "0.5"])
 def test_python_in_a_file_is_never_run(old, load, tmp_path):
     marker = tmp_path / "ran"

@@ -13,6 +13,7 @@ import numpy as np
 
 from tectum._errors import DataError
 from tectum._graph.value import Array
+from tectum._plugins.checkout import where_to_find
 from tectum._plugins.hooks import hooks
 from tectum._plugins.registries import datasets
 from tectum._split import split_rows
@@ -140,13 +141,17 @@ def read_with(source: str, options: Mapping[str, Any]) -> Dataset:
             raise DataError(f"{source} is a ready-made data set, with no columns to choose from.")
         data = datasets.build(source)
     else:
-        data = hooks().call.tectum_read_data(source=source, options=options)
+        try:
+            data = hooks().call.tectum_read_data(source=source, options=options)
+        except MemoryError as error:
+            raise DataError(f"{source} does not fit in the memory that is free. {error}") from error
     if data is not None:
         return data
     if os.path.exists(source):
         raise DataError(f"No installed plugin can read {source}.{hooks().failure_note()}")
     close = difflib.get_close_matches(_name_in(source).lower(), list(datasets), 1)
     near = f" Did you mean {close[0]}?" if close else ""
+    near += where_to_find(_name_in(source), "datasets", "environments")
     raise DataError(
         f"{source} is no file, folder or data set.{near} "
         f"Data sets: {', '.join(datasets) or 'none'}.{hooks().failure_note()}"

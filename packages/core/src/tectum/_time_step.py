@@ -80,8 +80,7 @@ class TimeStep(NamedTuple):
                 return usual("month end")
             if np.ptp((days - days.astype("M8[M]")).astype(int)) <= 5:
                 return usual("month")
-        skips_weekend = (np.diff(days).astype(int)[is_inner[:-1]] >= 3).any()
-        if fixed.size == _DAY and skips_weekend and np.is_busday(days).all():
+        if fixed.size == _DAY and np.is_busday(days).all() and _span_a_weekend(days, is_inner):
             return cls("business day", 1)
         return fixed
 
@@ -150,6 +149,11 @@ class TimeStep(NamedTuple):
                 unit, size = name, size // length
                 break
         return f"{size:g} {unit}{'s' * (size != 1)}"
+
+
+def _span_a_weekend(days: Array, is_inner: Array) -> bool:
+    weekend_days = np.diff(days).astype(int) - np.busday_count(days[:-1], days[1:])
+    return bool(weekend_days[is_inner[:-1]].any())
 
 
 def _spelt(stamp: Any) -> str:

@@ -9,24 +9,35 @@ from typing import BinaryIO
 
 from tectum._errors import DataError
 
-__all__ = ["check_size", "read_bytes", "read_top", "read_utf8", "reading"]
+__all__ = ["Typed", "check_size", "read_bytes", "read_top", "read_utf8", "reading"]
 
 MAX_BYTES = 8 * 2**30
 MAX_EXPANSION = 300
 """How many times its own size a file may unpack to, once that is more than ``ALWAYS_ALLOWED``."""
 ALWAYS_ALLOWED = 256 * 2**20
+TEXT_ALWAYS_ALLOWED = 16 * 2**20
+"""Less, since text takes many times its size to parse, and real text never packs so well."""
 
 
-def check_size(subject: object, size: int, *, packed: int | None = None) -> None:
+class Typed(str):
+    """An option as the user typed it, unlike one that came from a model file.
+
+    Only such an option may name code to import.
+    """
+
+
+def check_size(
+    subject: object, size: int, *, packed: int | None = None, allowed: int = ALWAYS_ALLOWED
+) -> None:
     """Refuse data that take ``size`` bytes in memory, and ``packed`` bytes in their file."""
     if size > MAX_BYTES:
         raise DataError(
             f"{subject} needs {size // 2**20:,} MiB, and the limit is {MAX_BYTES // 2**30} GiB."
         )
-    if packed is not None and size > max(ALWAYS_ALLOWED, MAX_EXPANSION * packed):
+    if packed is not None and size > max(allowed, MAX_EXPANSION * packed):
         raise DataError(
             f"{subject} unpacks to over {MAX_EXPANSION} times its size, which is the limit beyond "
-            f"{ALWAYS_ALLOWED // 2**20} MiB. If it is sound, save it without compression."
+            f"{allowed // 2**20} MiB. If it is sound, save it without compression."
         )
 
 
@@ -42,7 +53,7 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
         raise DataError(f"Cannot read {path}: {error}") from error
 
 
-def read_bytes(path: Path) -> bytearray:
+def read_bytes(path: Path, allowed: int = ALWAYS_ALLOWED) -> bytearray:
     """A local file's contents, unpacked if its name ends in ``.gz``."""
     contents = bytearray()
     with reading(path), path.open("rb") as file:
@@ -50,19 +61,19 @@ def read_bytes(path: Path) -> bytearray:
         stream = _unpacked(path, file)
         while block := stream.read(2**24):
             contents += block
-            check_size(path, len(contents), packed=file.tell())
+            check_size(path, len(contents), packed=file.tell(), allowed=allowed)
     return contents
 
 
 def read_utf8(path: Path, encoding: str) -> bytes:
     """A text file's contents as valid UTF-8, without a byte-order mark."""
-    contents = read_bytes(path)
     try:
-        return contents.decode(encoding).removeprefix("\ufeff").encode()
+        text = read_bytes(path, TEXT_ALWAYS_ALLOWED).decode(encoding)
+        return text.removeprefix("\ufeff").encode()
     except LookupError as error:
         raise _unknown(encoding) from error
     except UnicodeDecodeError as error:
-        line = contents.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise DataError(
             f"{path}, line {line}: this is not {encoding} text. Save the file as UTF-8, or name "
             "its encoding, as in --encoding cp1252 or --encoding utf-16."

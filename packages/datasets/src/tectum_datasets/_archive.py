@@ -18,7 +18,7 @@ from tectum import Array, DataError, Dataset
 from tectum.reading import check_size, read_utf8
 from tectum_datasets._formats import archive_pair, suffix
 from tectum_datasets._schema import Schema, Task, numbered
-from tectum_datasets._sheet import Sheet, first, matches
+from tectum_datasets._sheet import Sheet, first, matches, text_memory
 from tectum_datasets._table import from_sheet
 
 MAX_DIMENSIONS = 10_000
@@ -78,7 +78,10 @@ class _Lines:
 
     def __init__(self, path: Path, encoding: str) -> None:
         self.path = path
-        lines = pa.array(read_utf8(path, encoding).splitlines(), pa.large_string())
+        contents = read_utf8(path, encoding)
+        cells = sum(map(contents.count, b",;: \t")) + 4 * contents.count(b"\n")
+        check_size(f"Reading {path}", 2 * text_memory(contents, cells))
+        lines = pa.array(contents.splitlines(), pa.large_string())
         self.texts, self.numbers = pc.utf8_trim_whitespace(lines), np.arange(1, len(lines) + 1)
         self.keep(np.flatnonzero(np.invert(matches(self.texts, r"^([#%]|[,;]*$)"))))
 

@@ -17,9 +17,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tectum import DataError
-from tectum.reading import read_utf8, reading
+from tectum.reading import check_size, read_utf8, reading
 from tectum_datasets._schema import numbered
-from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, matches
+from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, matches, text_memory
 
 # Ties go to the first: a comma is the likeliest of these to be part of a name or a number.
 SEPARATORS = "\t;|,"
@@ -49,6 +49,7 @@ def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
     width = len(start.cells)
     if width > MAX_COLUMNS:
         raise DataError(f"{path} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    check_size(f"Reading {path}", text_memory(contents, width * contents.count(b"\n")))
     by_number = list(numbered("column", width))
     names = by_number if header is False else start.cells
     skipped = start.line - 1 if header is False else start.last_line

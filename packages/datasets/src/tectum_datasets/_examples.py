@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Sequences:
         present, lengths = np.unique(codes, return_counts=True)
         return type(self)(self.ids[present], lengths, np.lexsort((self.steps()[rows], codes)))
 
-    def any(self, flags: Array) -> Array:
+    def any(self, flags: Any) -> Array:
         """For each sequence, whether any of its rows is flagged."""
         return np.logical_or.reduceat(flags[self.order], np.cumsum(self.lengths) - self.lengths)
 

@@ -32,8 +32,11 @@ def is_archive_file(path: Path, encoding: str) -> bool:
     name = ARCHIVE_NAME.fullmatch(path.name)
     if suffix(path) == ".ts" or not (name and name["part"].isupper()):
         return suffix(path) == ".ts"
-    cells = re.split(r"[\s,;]+", next(iter(read_top(path, encoding).strip().splitlines()), ""))
-    return len(cells) > 2 and all(re.match(r'(?i)"?([-+.\d]|nan)', cell) for cell in cells[1:-1])
+    rows = [re.split(r"[\s,;]+", line.strip()) for line in read_top(path, encoding).splitlines()]
+    widest = max(map(len, rows), default=0)
+    values = next((row[1:] for row in rows if 2 * len(row) > widest), [])
+    numbers = [cell for cell in values if re.match(r'(?i)"?([-+.\u2212\d]|nan$)', cell)]
+    return 2 * len(numbers) > len(values) > 1
 
 
 def archive_files(folder: Path) -> list[Path]:

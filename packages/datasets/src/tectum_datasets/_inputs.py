@@ -92,7 +92,7 @@ def read_inputs(sheet: Sheet, names: Sequence[str], schema: Schema, decimal: str
         start += block.shape[1]
         if (categories := (schema.known_categories or {}).get(known_as)) is None:
             advice = f" If the column holds categories, give --categories {name!r}."
-            block[:, 0] = sheet.numbers(name, decimal, advice)
+            block[:, 0] = sheet.numbers(name, decimal, "" if schema.ucr else advice)
         else:
             _mark_categories(block, sheet, name, categories)
     return x

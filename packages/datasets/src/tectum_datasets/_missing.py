@@ -1,5 +1,6 @@
 """Filling in what is missing, which is NaN until then."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from tectum import Array, DataError, Dataset
 from tectum_datasets._examples import Sequences
 from tectum_datasets._schema import Schema
 
-AVERAGES = {"mean": np.nanmean, "median": np.nanmedian}
+AVERAGES: dict[str, Callable[[Array], Any]] = {"mean": np.nanmean, "median": np.nanmedian}
 
 
 def fill_previous(values: Array, lengths: Array) -> None:

@@ -76,6 +76,8 @@ class _Arrays:
                     "and ragged sequences end to end with an array 'lengths'."
                 )
             check_size(subject, math.prod(shape) * max(1, dtype.itemsize))
+            if math.prod(shape) * dtype.itemsize > self._archive.getinfo(file.name).file_size:
+                raise DataError(f"{subject} is cut short: its header claims the shape {shape}.")
             file.seek(0)
             return checked(subject, np.lib.format.read_array(file, allow_pickle=False), text=text)
 

@@ -17,6 +17,8 @@ from tectum import Array, DataError
 from tectum.reading import ALWAYS_ALLOWED, MAX_EXPANSION, check_size
 from tectum_datasets._examples import Spellings
 
+INDEX = "index"
+"""How --time names the first column if it has no name, as pandas writes its index."""
 MINUS = "\u2212"
 # What may stand between thousands, for each decimal mark.
 GROUPING = {".": "[,' \u2019\u00a0\u202f]", ",": "[.' \u2019\u00a0\u202f]"}
@@ -77,6 +79,8 @@ class Sheet:
         near = difflib.get_close_matches(name, self.names, 1)
         guess = f" Did you mean {near[0]!r}?" if near else ""
         listed = ", ".join(self.names[:30]) + (", ..." if len(self.names) > 30 else "")
+        if not self.names[0]:
+            listed = f"one without a name (--time {INDEX}){listed}"
         raise DataError(f"{self.path} has no column {name!r}.{guess} Columns: {listed}.")
 
     def error(self, name: str, row: int, problem: str) -> DataError:
@@ -170,7 +174,7 @@ class Sheet:
             raise self.error(
                 name,
                 row,
-                f"the mark in {self.column(name)[row].as_py()!r} may set off decimals or thousands. "
+                f"the mark in {self.column(name)[row].as_py()!r} may be for decimals or thousands. "
                 "Give --decimal . or --decimal , to say which is the decimal mark.",
             )
         return "."
@@ -182,6 +186,11 @@ class Sheet:
             raise DataError(
                 f"{self.path}: the column {name!r} has the type {cells.type}, which cannot be used."
             ) from error
+
+
+def text_memory(contents: bytes, cells: int) -> int:
+    """About how many bytes it takes to make numbers of so many cells of text."""
+    return 2 * len(contents) + 16 * cells
 
 
 def is_text(cells: Any) -> bool:

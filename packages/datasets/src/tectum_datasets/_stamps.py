@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dateutil.parser
+import dateutil.parser  # type: ignore[import-untyped]
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +18,7 @@ from tectum_datasets._schema import Schema
 from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, is_text, matches
 
 MICROSECONDS = pa.timestamp("us")
+MAX_LENGTH = 100
 COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 EPOCH_SECONDS = 3e8, 4.2e9  # 1979 to 2103
 CLOCK = (
@@ -30,6 +31,8 @@ MONTH_DOT_YEAR = r"^(0[1-9]|1[0-2])\.((?:19|20)\d\d)$"
 RESPELLINGS = (
     (r"^(\S{6,} +\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3"),
     (r"^(\S{6,} +\d\d?)\.(\d\d)$", r"\1:\2"),
+    (r"^(\d{8})[T ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+    (r"^(\d{8})[T ](\d\d)(\d\d)", r"\1 \2:\3"),
     (r"^(\d{4})M(\d\d?)$", r"\1-\2"),
     (MONTH_DOT_YEAR, r"\2-\1"),
 )
@@ -100,6 +103,8 @@ class _Column:
         """Local times, or seconds where there are only clocks, and any offsets from UTC."""
         with contextlib.suppress(pa.ArrowInvalid):
             return schema, _microseconds(cells), None
+        if (row := first(pc.greater(pc.binary_length(cells), MAX_LENGTH))) >= 0:
+            raise self.error(row, f"is no time stamp: it has over {MAX_LENGTH} characters.")
         for pattern, usual in RESPELLINGS:
             if pc.any(matches(cells, pattern)).as_py():
                 cells = pc.replace_substring_regex(cells, pattern, usual)
@@ -182,7 +187,7 @@ class _Column:
         return local - earlier
 
 
-class _Calendar(dateutil.parser.parserinfo):
+class _Calendar(dateutil.parser.parserinfo):  # type: ignore[misc]
     def convertyear(self, year: int, century_specified: bool = False) -> int:
         """Data are about the past: a year of two digits is at most ten years ahead."""
         latest = datetime.date.today().year + 10

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,16 @@ from tectum_datasets._parquet import read_parquet
 from tectum_datasets._rows import Rows
 from tectum_datasets._schema import Schema, option
 from tectum_datasets._series import as_series
-from tectum_datasets._sheet import ANY_NUMBER, BLANK, Sheet, first, is_filled, is_text, matches
+from tectum_datasets._sheet import (
+    ANY_NUMBER,
+    BLANK,
+    INDEX,
+    Sheet,
+    first,
+    is_filled,
+    is_text,
+    matches,
+)
 from tectum_datasets._stamps import read_stamps
 
 # A whole number that comes back from a float as it was written. 007 is a name.
@@ -46,6 +56,13 @@ def read_table(path: str | os.PathLike[str], /, **options: Any) -> Dataset:
     if not len(sheet):
         raise DataError(f"{path} has no rows of data.")
     _refuse_totals(sheet)
+    time = options.get("time") or schema.time_column
+    if not time and (schema.date_order or schema.time_zone):
+        raise DataError(
+            "--date-order and --time-zone describe the column of --time. Give that too."
+        )
+    if time == INDEX and not sheet.find(INDEX):
+        sheet = replace(sheet, names=[sheet.names[0] or INDEX, *sheet.names[1:]])
     return from_sheet(sheet, schema, options)
 
 

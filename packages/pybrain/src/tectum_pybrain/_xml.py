@@ -13,6 +13,7 @@ from tectum import Array, ModelFileError
 
 MAX_BYTES = 128 * 2**20
 MAX_ELEMENTS = 20_000
+MAX_ATTRIBUTES = 200_000
 MAX_DEPTH = 16
 
 _NUMPY_SCALAR = re.compile(r"np\.(?:float|u?int)\d+\((.*)\)")
@@ -38,9 +39,12 @@ class _BoundedBuilder(TreeBuilder):
 def parse(path: Path) -> Element:
     if path.stat().st_size > MAX_BYTES:
         raise ModelFileError(f"it is larger than {MAX_BYTES // 2**20} MiB")
+    contents = path.read_bytes().lstrip()
+    if contents.count(b"=") > MAX_ATTRIBUTES:  # the builder sees a tag only once it is all parsed
+        raise ModelFileError(f"it has more than {MAX_ATTRIBUTES} attributes")
     parser = ElementTree.XMLParser(target=_BoundedBuilder(), forbid_dtd=True)
     try:
-        parser.feed(path.read_bytes().lstrip())
+        parser.feed(contents)
         return parser.close()
     except ModelFileError:
         raise

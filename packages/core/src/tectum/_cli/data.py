@@ -12,6 +12,7 @@ import typer
 from tectum._dataset import Dataset, is_built_in, read_with
 from tectum._errors import DataError
 from tectum._plugins.hooks import hooks
+from tectum.reading import Typed
 
 TEST_SHARE = 0.2
 COLUMN_OPTIONS = {
@@ -68,7 +69,7 @@ def spell_out_data_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def spelt_out(**arguments: Any) -> None:
-        given = {name: text for name in helps if (text := arguments.pop(name)) is not None}
+        given = {name: Typed(text) for name in helps if (text := arguments.pop(name)) is not None}
         command(**arguments, options=given)
 
     vars(spelt_out)["__signature__"] = inspect.Signature(parameters)
