@@ -16,6 +16,7 @@ import tectum
 from tectum._cli.app import main
 from tectum_rl import Policy, rollout
 from tectum_rl_mujoco import robot
+from tectum_rl_mujoco.environments import acrobot_scene
 
 CART = """
 <mujoco>
@@ -239,6 +240,18 @@ def test_a_model_file_never_has_code_imported(folder, capsys):
 def test_a_mistake_in_training_a_robot_is_a_plain_message(capsys, arguments, message):
     assert _run("train", "cart.xml", *arguments) == 2
     assert message in " ".join(capsys.readouterr().err.split())
+
+
+def test_an_xode_file_is_a_robot_too(capsys):
+    acrobot_scene().save("swing.xode")
+    command = "train", "swing.xode", *REWARD, "--max-control", 0.5, "--episode-steps", 5
+    assert _run(*command, "--epochs", 1, "--episodes", 1, "--json") == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["environment"], report["outputs"], report["test"]["steps"]) == (
+        "swing.xode",
+        1,
+        5,
+    )
 
 
 @needs_gl

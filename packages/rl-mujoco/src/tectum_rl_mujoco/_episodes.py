@@ -23,6 +23,7 @@ class Episodes:
     def __init__(self, task: Task, sims: Simulations, rngs: Sequence[np.random.Generator]) -> None:
         self._task, self._sims = copy.copy(task), sims
         self._stage = _NO_STAGE if task.lags else _VELOCITY_STAGE
+        self._states = sims.state.reshape(-1)
         self.unstable = np.zeros(sims.nsim, bool)
         """Whose simulation has broken down."""
         sims.reset(stage=_NO_STAGE)
@@ -42,9 +43,8 @@ class Episodes:
         try:
             sims.step(live, task.frame_skip, self._stage)
             # MuJoCo finds a bad state only at the next step, and then resets it with a warning.
-            is_sound = (
-                not np.count_nonzero(sims.warning) and abs(sims.state).max() < mujoco.mjMAXVAL
-            )
+            is_small = abs(np.add.reduce(self._states)) < mujoco.mjMAXVAL
+            is_sound = is_small and not np.count_nonzero(sims.warning)
         except SimulationError:
             is_sound = False
         task.steps += 1

@@ -30,6 +30,7 @@ _CALLBACKS = [getattr(mujoco, name) for name in dir(mujoco) if name.startswith("
 
 class _Twin(Task):
     lags = True
+    shares_data = True
     starts_with_normal_speeds = False
 
     def __init__(self, env: Any) -> None:
@@ -38,6 +39,8 @@ class _Twin(Task):
 
     def reset(self, sims: Simulations, rngs: _Generators) -> None:
         env, noise, speeds = self.env, self.env._reset_noise_scale, self.model.nv
+        # A row of the state holds the time, then these.
+        self._motion = sims.state[:, 1 : 1 + self.model.nq + speeds]
         for row, rng in enumerate(rngs):
             sims.qpos[row] = env.init_qpos + rng.uniform(-noise, noise, self.model.nq)
             sims.qvel[row] = env.init_qvel + (
@@ -56,26 +59,30 @@ class InvertedPendulum(_Twin):
         return ~self._has_fallen
 
     def observe(self, sims: Simulations) -> Array:
-        return np.concatenate([sims.qpos, sims.qvel], axis=1)
+        return self._motion.copy()
 
 
 class InvertedDoublePendulum(_Twin):
     starts_with_normal_speeds = True
 
+    def reset(self, sims: Simulations, rngs: _Generators) -> None:
+        super().reset(sims, rngs)
+        self._x, _, self._height = sims.site_xpos[:, 0].T
+        self._force = sims.qfrc_constraint[:, :1]
+
     def is_over(self, sims: Simulations) -> Array:
-        self._has_fallen: Array = sims.site_xpos[:, 0, 2] <= 1
+        self._has_fallen: Array = self._height <= 1
         return self._has_fallen
 
     def reward(self, sims: Simulations, actions: Array) -> Array:
-        tip, speeds = sims.site_xpos[:, 0], sims.qvel
-        distance = 0.01 * tip[:, 0] ** 2 + (tip[:, 2] - 2) ** 2
-        haste = 1e-3 * speeds[:, 1] ** 2 + 5e-3 * speeds[:, 2] ** 2
-        return np.where(self._has_fallen, 0, self.env._healthy_reward) - distance - haste
+        distance = 0.01 * self._x**2 + (self._height - 2) ** 2
+        haste = 1e-3 * sims.qvel[:, 1] ** 2 + 5e-3 * sims.qvel[:, 2] ** 2
+        return ~self._has_fallen * self.env._healthy_reward - distance - haste
 
     def observe(self, sims: Simulations) -> Array:
         cart, angles = sims.qpos[:, :1], sims.qpos[:, 1:]
-        speeds, force = sims.qvel.clip(-10, 10), sims.qfrc_constraint[:, :1].clip(-10, 10)
-        return np.concatenate([cart, np.sin(angles), np.cos(angles), speeds, force], axis=1)
+        seen = np.concatenate([cart, np.sin(angles), np.cos(angles), sims.qvel, self._force], 1)
+        return _with_limit(seen, -self.model.nv - 1)
 
 
 class _Runner(_Twin):
@@ -89,24 +96,25 @@ class _Runner(_Twin):
         is_hidden = env._exclude_current_positions_from_observation
         self._first_seen, self._seconds = self.ground_coordinates if is_hidden else 0, env.dt
 
-    def x(self, sims: Simulations) -> Array:
-        return sims.qpos[:, 0]
+    def reset(self, sims: Simulations, rngs: _Generators) -> None:
+        super().reset(sims, rngs)
+        self._x, self._seen = sims.qpos[:, 0], self._motion[:, self._first_seen :]
 
     def act(self, sims: Simulations, actions: Array) -> None:
-        self._x_before = self.x(sims).copy()
+        self._x_before = self._x.copy()
         sims.ctrl[:] = actions
 
-    def gain(self, sims: Simulations) -> Array:
-        return self.env._forward_reward_weight * ((self.x(sims) - self._x_before) / self._seconds)
+    def gain(self) -> Array:
+        return self.env._forward_reward_weight * ((self._x - self._x_before) / self._seconds)
 
     def cost(self, actions: Array) -> Array:
-        return self.env._ctrl_cost_weight * np.add.reduce(actions * actions, axis=1)
+        return self.env._ctrl_cost_weight * np.add.reduce(actions * actions, 1)
 
     def reward(self, sims: Simulations, actions: Array) -> Array:
-        return self.gain(sims) - self.cost(actions)
+        return self.gain() - self.cost(actions)
 
     def observe(self, sims: Simulations) -> Array:
-        return np.concatenate([sims.qpos[:, self._first_seen :], sims.qvel], axis=1)
+        return self._seen.copy()
 
 
 class HalfCheetah(_Runner):
@@ -118,74 +126,77 @@ class Swimmer(_Runner):
 
 
 class Walker2d(_Runner):
-    def is_healthy(self, sims: Simulations) -> Array:
-        is_tall = _is_between(sims.qpos[:, 1], *self.env._healthy_z_range)
-        return is_tall & _is_between(sims.qpos[:, 2], *self.env._healthy_angle_range)
+    def healthy_ranges(self) -> list[tuple[slice, tuple[float, float]]]:
+        """Parts of the positions and speeds, and what they must stay strictly between."""
+        return [
+            (np.s_[1:2], self.env._healthy_z_range),
+            (np.s_[2:3], self.env._healthy_angle_range),
+        ]
+
+    def reset(self, sims: Simulations, rngs: _Generators) -> None:
+        super().reset(sims, rngs)
+        self._low, self._high = (np.full(self._motion.shape, end) for end in (-np.inf, np.inf))
+        for part, (low, high) in self.healthy_ranges():
+            self._low[:, part] = self._low[:, part].clip(min=low)
+            self._high[:, part] = self._high[:, part].clip(max=high)
 
     def is_over(self, sims: Simulations) -> Array | None:
-        self._is_healthy = self.is_healthy(sims)
+        motion = self._motion.copy()  # which is quicker to compare
+        self._is_healthy = np.logical_and.reduce((self._low < motion) & (motion < self._high), 1)
         return ~self._is_healthy if self.env._terminate_when_unhealthy else None
 
-    def gain(self, sims: Simulations) -> Array:
-        return super().gain(sims) + self._is_healthy * self.env._healthy_reward
+    def gain(self) -> Array:
+        return super().gain() + self._is_healthy * self.env._healthy_reward
 
     def observe(self, sims: Simulations) -> Array:
-        return np.concatenate([sims.qpos[:, self._first_seen :], sims.qvel.clip(-10, 10)], axis=1)
+        return _with_limit(self._seen.copy(), -self.model.nv)
 
 
 class Hopper(Walker2d):
-    def is_healthy(self, sims: Simulations) -> Array:
-        state = np.concatenate([sims.qpos[:, 2:], sims.qvel], axis=1)
-        is_calm = _is_between(state, *self.env._healthy_state_range).all(axis=1)
-        return super().is_healthy(sims) & is_calm
+    def healthy_ranges(self) -> list[tuple[slice, tuple[float, float]]]:
+        return [*super().healthy_ranges(), (np.s_[2:], self.env._healthy_state_range)]
 
 
 class Ant(Walker2d):
     ground_coordinates = 2
     starts_with_normal_speeds = True
+    shares_data = False
+
+    def healthy_ranges(self) -> list[tuple[slice, tuple[float, float]]]:
+        lowest, highest = np.nextafter(self.env._healthy_z_range, (-np.inf, np.inf))  # both count
+        return [(np.s_[2:3], (lowest, highest))]
 
     def reset(self, sims: Simulations, rngs: _Generators) -> None:
         super().reset(sims, rngs)
-        self._torso = self.model.body(self.env._main_body).id
-        self._scratch = mujoco.MjData(self.model)
-        self._forces = np.zeros((len(rngs), self.model.nbody * 6))
-
-    def x(self, sims: Simulations) -> Array:
-        return sims.xpos[:, self._torso, 0]
-
-    def act(self, sims: Simulations, actions: Array) -> None:
-        super().act(sims, actions)
-        self._time_before = sims.time.copy()
-
-    def is_healthy(self, sims: Simulations) -> Array:
-        (lowest, highest), height = self.env._healthy_z_range, sims.qpos[:, 2]
-        return (lowest <= height) & (height <= highest)
+        self._x = sims.xpos[:, self.model.body(self.env._main_body).id, 0]
+        self._scratch, self._time = mujoco.MjData(self.model), sims.time.copy()
+        self._forces = np.zeros((len(rngs), self.model.nbody * 6)).clip(
+            *self.env._contact_force_range
+        )
 
     def reward(self, sims: Simulations, actions: Array) -> Array:
         self._measure_forces(sims)
-        impact = np.add.reduce(self._contact_forces() ** 2, axis=1)
-        return self.gain(sims) - (self.cost(actions) + self.env._contact_cost_weight * impact)
+        impact = np.add.reduce(self._forces * self._forces, 1)
+        return self.gain() - (self.cost(actions) + self.env._contact_cost_weight * impact)
 
     def observe(self, sims: Simulations) -> Array:
-        parts = [sims.qpos[:, self._first_seen :], sims.qvel]
-        if self.env._include_cfrc_ext_in_observation:
-            parts.append(self._contact_forces()[:, 6:])
-        return np.concatenate(parts, axis=1)
-
-    def _contact_forces(self) -> Array:
-        return self._forces.clip(*self.env._contact_force_range)
+        if not self.env._include_cfrc_ext_in_observation:
+            return self._seen.copy()
+        return np.concatenate([self._seen, self._forces[:, 6:]], 1)
 
     def _measure_forces(self, sims: Simulations) -> None:
         """Gymnasium's are those of the last Runge-Kutta stage, and a sensor's those of the first.
 
-        So they cannot come from the batch, and are worked out for each ant that has a constraint.
+        So they cannot come from the batch, and are worked out for each live ant that has a constraint.
         """
         forces, scratch = self._forces, self._scratch
         measured = scratch.cfrc_ext.reshape(-1)
         forces[:] = 0
-        for row in np.flatnonzero(sims.nefc * (sims.time > self._time_before)).tolist():
+        for row in np.flatnonzero(sims.nefc * (sims.time > self._time)).tolist():
             mujoco.mj_rnePostConstraint(self.model, sims.get_data(row, scratch))
             forces[row] = measured
+        forces.clip(*self.env._contact_force_range, out=forces)
+        self._time[:] = sims.time
 
 
 _TWINS: dict[type, type[_Twin]] = {
@@ -208,5 +219,8 @@ def task_of(env: Any) -> Task | None:
     return twin(env)
 
 
-def _is_between(values: Array, low: float, high: float) -> Array:
-    return (low < values) & (values < high)
+def _with_limit(observations: Array, first: int) -> Array:
+    """Clips the columns from ``first`` on, in place, as Gymnasium does speeds and forces."""
+    columns = observations[:, first:]
+    columns.clip(-10.0, 10.0, out=columns)
+    return observations

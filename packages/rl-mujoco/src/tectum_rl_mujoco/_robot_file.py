@@ -20,8 +20,6 @@ from tectum_rl_mujoco._user_robot import robot
 
 def read_robot(path: Path, options: Mapping[str, Any]) -> Episodes:
     """The schema keeps every setting, but the functions in it are only ever names to show."""
-    if unknown := sorted(options.keys() - _PARSERS.keys() - {"episodes"}):
-        raise DataError(f"{path} is a robot, so {_flag(unknown[0])} does not apply to it.")
     if "reward" not in options:
         raise DataError(f"{path} is a robot. Say what it is paid for: --reward module:function.")
     schema = {name: options[name] for name in _PARSERS if name in options}

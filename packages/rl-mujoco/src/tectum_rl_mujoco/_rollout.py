@@ -22,7 +22,8 @@ def roll_out(task: Task, batch: Batch) -> Rollout:
 
 def _play(task: Task, batch: Batch) -> Rollout:
     rows = len(batch.seeds)
-    sims = Simulations(task.model, rows, min(rows, tectum.thread_limit()))
+    threads = min(rows, tectum.thread_limit())
+    sims = Simulations(task.model, rows, threads, share_data=task.shares_data)
     episodes = Episodes(task, sims, [np.random.default_rng(seed) for seed in batch.seeds.tolist()])
     players, actions = Players(batch), Actions(task.action_space)
     earned, returns = np.zeros(rows), np.zeros(rows)

@@ -15,8 +15,11 @@ class Simulations(Batch):  # type: ignore[misc]
     and ``sims.body("head").xpos`` is one object's part of a field.
     """
 
-    def __init__(self, model: mujoco.MjModel, rows: int, threads: int = 1) -> None:
-        super().__init__(model, rows, threads, persistent=True)
+    def __init__(
+        self, model: mujoco.MjModel, rows: int, threads: int = 1, *, share_data: bool = False
+    ) -> None:
+        has_hidden_state = model.nplugin or model.opt.enableflags  # such as which bodies sleep
+        super().__init__(model, rows, threads, persistent=bool(has_hidden_state or not share_data))
 
     def bind(self, name: str) -> Array:
         if name not in self.__dict__:

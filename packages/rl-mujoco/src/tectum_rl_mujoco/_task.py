@@ -25,6 +25,9 @@ class Task(ABC):
     """Steps of the physics for each action."""
     lags = False
     """Whether derived fields, such as ``xpos``, stay a physics step behind, as in Gymnasium."""
+    shares_data = False
+    """Whether a thread's rows may share an MjData. That is quicker, but such a task must first
+    read its derived fields in ``reset``, and only those that a step computes."""
     steps = 0
     """Actions so far: 0 in the first ``act``, and 1 in the first ``reward``."""
 

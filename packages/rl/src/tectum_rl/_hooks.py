@@ -16,8 +16,6 @@ def tectum_read_data(source: str, options: Mapping[str, Any]) -> tectum.Dataset 
 
     if not names_environment(source):
         return None
-    if unknown := sorted(options.keys() - {"episodes"}):
-        raise tectum.DataError(f"{source} is an environment, so {unknown[0]} does not apply to it.")
     return Episodes.of(source, options.get("episodes"))
 
 

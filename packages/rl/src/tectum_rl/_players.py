@@ -15,8 +15,9 @@ class Players:
     def __init__(self, batch: Batch) -> None:
         rows, inputs = len(batch.seeds), batch.policy.inputs
         self._stream = batch.policy.stream(parameters=batch.parameters)
-        self._mean, self._scale = batch.normaliser.mean, batch.normaliser.scale
-        self._inputs = np.empty((rows, inputs), batch.policy.dtype)
+        # With a copy for each row, a step need not broadcast, which takes longer than its sums.
+        self._mean = np.tile(batch.normaliser.mean, (rows, 1))
+        self._scale = np.tile(batch.normaliser.scale, (rows, 1))
         self._measure, self._step = batch.measure, 0
         self.steps = np.full(rows, batch.max_steps)
         """How often each row acted before it was retired."""
@@ -34,9 +35,8 @@ class Players:
             change = observations - self._first
             self._sums += change
             self._squares += change * change
-        self._inputs[:] = (observations - self._mean) * self._scale
         try:
-            return self._stream(self._inputs)
+            return self._stream((observations - self._mean) * self._scale)
         except DataError as error:
             message = f"The observation before step {self._step} is unusable: {error}"
             raise DataError(message) from error

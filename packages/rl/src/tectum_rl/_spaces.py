@@ -56,19 +56,22 @@ class Actions:
                 for bound, default in ((space.low, -1), (space.high, 1))
             )
             self._middle, self._reach = (high + low) / 2, (high - low) / 2
+            self._is_scaled = self._middle.any() or (self._reach != 1).any()
 
     def __call__(self, outputs: Array) -> Any:
         match space := self._space:
+            case spaces.Box():
+                values = outputs.reshape(-1, *space.shape)
+                if self._is_scaled:
+                    values = self._middle + self._reach * values
+                values = np.minimum(np.maximum(values, space.low), space.high)
+                if space.low.dtype.kind != "f":
+                    values = values.round()
+                return values.astype(space.dtype, copy=False)
             case spaces.Discrete():
                 return (outputs.argmax(axis=1) + space.start).tolist()
             case spaces.MultiBinary():
                 return (outputs > 0).astype(space.dtype).reshape(-1, *space.shape)
-            case spaces.Box():
-                values = self._middle + self._reach * outputs.reshape(-1, *space.shape)
-                values = values.clip(space.low, space.high)
-                return (values if space.low.dtype.kind == "f" else values.round()).astype(
-                    space.dtype
-                )
         pieces = np.split(outputs, np.cumsum([part.size for part in self._parts])[:-1], axis=1)
         columns = [part(piece) for part, piece in zip(self._parts, pieces, strict=True)]
         rows = list(zip(*columns, strict=True))
