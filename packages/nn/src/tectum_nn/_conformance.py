@@ -1,7 +1,15 @@
 """What ``tectum check`` cannot guess about this package's components."""
 
+import numpy as np
+
 import tectum
 from tectum.testing import Example
+from tectum_nn._forecast.frames import Frames, Roles
+
+
+def _series() -> tectum.Dataset:
+    values = np.sin(np.arange(150) / 2) ** 3 + np.random.default_rng(0).normal(0, 0.1, 150)
+    return Frames(values, Roles.choose(values, None, None, None)).timeline({"horizon": 3})
 
 
 @tectum.hookimpl
@@ -18,5 +26,10 @@ def tectum_examples() -> dict[str, Example | str]:
         "layers.stack": "stack(feedback(dense(2), 2), dense(1))",
         "losses.mixture_density": Example("mixture_density(2)", inputs=10),
         "models.classifier": "classifier(epochs=10)",
+        "models.forecaster": Example(
+            "forecaster(epochs=10)",
+            data=_series(),
+            excused={"scikit-learn": "Its rows are steps in time, and it predicts other rows."},
+        ),
         "models.regressor": "regressor(epochs=10)",
     }

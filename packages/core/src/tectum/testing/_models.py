@@ -115,8 +115,9 @@ class _Trial:
         is_finite = scores and all(map(math.isfinite, scores.values()))
         expect(is_finite, f"evaluate must give finite scores, and gives {scores}.")
         baseline = self.model.baseline(self.data)
-        expect(baseline.keys() <= scores.keys(), f"baseline gives other scores: {baseline}.")
-        is_each = predictions is None or len(predictions) == len(self.data)
+        is_known = all(name.endswith(tuple(scores)) for name in baseline)
+        expect(is_known, f"baseline gives other scores: {baseline}.")
+        is_each = isinstance(predictions, dict | None) or len(predictions) == len(self.data)
         expect(is_each, "infer must give a prediction for each example.")
 
     def seeding(self) -> None:

@@ -104,7 +104,7 @@ class ForecastEstimator(Estimator):
         return self.trainer or TRAINER
 
     def _conclude(self, problem: ResidualProblem) -> None:
-        (self.trust_, self.residual_size_), self.bands_ = problem.trust_and_size(), None
+        self.trust_, self.residual_size_, self.bands_ = problem.trust(), problem.size, None
         if windows := problem.validation:
             errors = []
             for origins in windows.chunks():

@@ -1,6 +1,7 @@
 """What the linear forecast gets wrong, as a problem for a network."""
 
 import functools
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,8 +13,12 @@ from tectum_nn._forecast.gauge import Gauge
 from tectum_nn._forecast.linear import Linear
 from tectum_nn._forecast.windows import Windows
 
+_Bound = tuple[list[Any], Callable[..., None]]
+
 _SAMPLE = 4096
 """The most windows that validation, or a black-box trainer's candidate, is scored on."""
+_DOUBT = 2
+"""The relative gain, summed over horizons that do not overlap, that earns half the trust."""
 
 
 class ResidualProblem:
@@ -40,27 +45,23 @@ class ResidualProblem:
         self.replicate = functools.partial(ResidualProblem, network, gauge, linear, train, None)
         self.validation = validation.thinned(_SAMPLE) if validation else None
         self._network, self._gauge, self._linear, self._train = network, gauge, linear, train
-        self._forward, self._backward = (
-            tectum.compile(function, self.backend, dtype=network.dtype)
-            for function in (self._traced_forward, self._traced_backward)
-        )
+        self._backward = tectum.compile(self._traced_backward, self.backend, dtype=network.dtype)
         self._out = tuple(
             self.backend.empty((size,), network.dtype) for size in (1, network.parameters.size)
         )
-        self._size = self._worth = 1.0
+        # A trainer's weights take turns in two buffers, and an epoch's last batch may be short.
+        self._bound: deque[tuple[Any, _Bound]] = deque(maxlen=4)
+        self.size = self._worth = 1.0
         self._sample = train.thinned(_SAMPLE)
         batches = (self._batch(train, origins) for origins in self._sample.chunks())
         sums = [(np.vdot(w * errors, errors), w.sum(), w.size) for _, errors, w in batches]
         squares, total, count = np.sum(sums, axis=0)
-        self._size, self._worth = float(np.sqrt(squares / total)) or 1.0, total / count
+        self.size, self._worth = float(np.sqrt(squares / total)) or 1.0, total / count
 
     def _batch(self, windows: Windows, origins: Array) -> tuple[Array, Array, Array]:
         past, future, weights = self._gauge.batch(windows, origins)
-        residuals = (future - self._linear(past)) / self._size
+        residuals = (future - self._linear(past)) / self.size
         return past[:, -windows.reach.window :], residuals, weights / self._worth
-
-    def _traced_forward(self, parameters: Value, x: Value) -> Value:
-        return self._network.trace(parameters, x).output
 
     def _traced_backward(
         self, parameters: Value, x: Value, residuals: Value, weights: Value, share: Value
@@ -75,15 +76,31 @@ class ResidualProblem:
         if truncate is not None:
             raise SpecError("A forecaster's window limits its gradients. Leave truncate out.")
         batch = self._batch(self._train, self._train.origins[rows])
-        self._backward(weights(), *batch, 1 / len(rows), seed=seed, out=self._out)
+        buffers, call = self._bound_to(weights(), batch)
+        for buffer, values in zip(buffers, batch, strict=True):
+            buffer[...] = self.backend.asarray(values, self._network.dtype)
+        call(seed=seed)
         yield self._out
+
+    def _bound_to(self, weights: Any, batch: tuple[Array, ...]) -> _Bound:
+        """Buffers for a batch of this size, and a call on them that checks them only once."""
+        count, dtype = len(batch[0]), self._network.dtype
+        for known, bound in self._bound:
+            if known is weights and bound[0][0].shape[0] == count:
+                return bound
+        buffers = [self.backend.empty(values.shape, dtype) for values in batch]
+        bound = buffers, self._backward.bind(weights, *buffers, 1 / count, out=self._out)
+        if self.backend.asarray(weights, dtype) is weights:
+            self._bound.append((weights, bound))
+        return bound
 
     def _products(self, parameters: Array, windows: Windows) -> Array:
         """The mean of residual², of residual times output, and of output²."""
-        sums = np.zeros(4)
+        sums, network = np.zeros(4), self._network.astype(self._network.dtype)
+        network.parameters = parameters
         for origins in windows.chunks():
             x, residuals, weights = self._batch(windows, origins)
-            output = self.backend.to_numpy(self._forward(parameters, x))
+            output = network(x)
             pairs = (residuals, residuals), (residuals, output), (output, output)
             sums += [*(np.vdot(weights * a, b) for a, b in pairs), weights.sum()]
         return sums[:3] / sums[3]
@@ -91,15 +108,19 @@ class ResidualProblem:
     def losses(self, population: Array, seed: tuple[int, ...]) -> Array:
         return np.array([self._products(one, self._sample) @ [1, -2, 1] for one in population])
 
-    def _judged(self, validation: Windows) -> tuple[float, float]:
-        """The share of the network's output, from 0 to 1, with the least loss; and that loss."""
-        missed, agreed, said = self._products(self.parameters, validation)
-        trust = np.clip(agreed / said, 0, 1) if said else 0
-        return float(trust), float(missed - 2 * trust * agreed + trust**2 * said)
+    def _judged(self, validation: Windows) -> tuple[float, float, float]:
+        """The best share of the network's output, from 0 to 1, and the loss with and without it."""
+        missed, agreed, said = self._products(self.parameters, validation).tolist()
+        share = min(max(agreed / said, 0), 1) if said else 0.0
+        return share, missed - 2 * share * agreed + share**2 * said, missed
 
     def validate(self) -> Scores:
         return {"loss": self._judged(self.validation)[1]} if self.validation else {}
 
-    def trust_and_size(self) -> tuple[float, float]:
-        """The two factors by which the network's output corrects the linear forecast."""
-        return self._judged(self.validation)[0] if self.validation else 1.0, self._size
+    def trust(self) -> float:
+        """The best share, shrunk as far as its gain on so short a period could be luck."""
+        if not self.validation:
+            return 1.0
+        share, loss, missed = self._judged(self.validation)
+        evidence = (missed - loss) * (len(self.validation) / self.validation.reach.horizon + 1)
+        return share * evidence / (evidence + _DOUBT * loss) if evidence > 0 else 0.0

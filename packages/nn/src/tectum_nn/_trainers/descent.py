@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -86,7 +86,7 @@ class _Descent:
         start = [np.zeros(1), parameters, *(state or rule.initial_state(parameters.size))]
         # Results may not overwrite arguments, so two sets of buffers take turns.
         self._current, self._spare = (tuple(map(self._buffer, start)) for _ in range(2))
-        self._numbers: dict[int, Any] = {}
+        self._calls: dict[tuple[int, int], tuple[Any, Any, Callable[[], None]]] = {}
         self._seen = 0
 
     def _buffer(self, data: Any) -> Any:
@@ -102,11 +102,20 @@ class _Descent:
         return self._current[1]
 
     def update(self, loss: Any, gradient: Any, *, examples: int) -> None:
-        if examples not in self._numbers:
-            self._numbers[examples] = self._buffer([examples, *self._rule.settings()])
-        self._update(self._current, loss, gradient, self._numbers[examples], out=self._spare)
+        self._bound_to(loss, gradient, examples)()
         self._current, self._spare = self._spare, self._current
         self._seen += examples
+
+    def _bound_to(self, loss: Any, gradient: Any, examples: int) -> Callable[[], None]:
+        """Most problems fill the same buffers for every batch, which need checking only once."""
+        key = id(self._current), examples
+        if (known := self._calls.get(key)) and known[0] is loss and known[1] is gradient:
+            return known[2]
+        numbers = self._buffer([examples, *self._rule.settings()])
+        call = self._update.bind(self._current, loss, gradient, numbers, out=self._spare)
+        if all(self._backend.asarray(one, self._dtype) is one for one in (loss, gradient)):
+            self._calls[key] = loss, gradient, call
+        return call
 
     def end_epoch(self) -> tuple[float, Array, list[Array]]:
         """The mean loss since the last call, the weights and the rule's state."""
