@@ -6,6 +6,7 @@ from benchmarks import (
     cells,
     eqprop,
     evolve,
+    gpu,
     latency,
     lstm,
     poles,
@@ -33,10 +34,12 @@ BENCHMARKS = {
     "double_pole": poles.double_pole,
     "control": rl.classic_control,
 }
+ON_REQUEST = {"gpu": gpu.gpu}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(BENCHMARKS)
-    if unknown := set(names) - BENCHMARKS.keys():
-        sys.exit(f"No benchmark is called {min(unknown)}. There are: {', '.join(BENCHMARKS)}.")
+    known = BENCHMARKS | ON_REQUEST
+    if unknown := set(names) - known.keys():
+        sys.exit(f"No benchmark is called {min(unknown)}. There are: {', '.join(known)}.")
     for name in names:
-        BENCHMARKS[name]()
+        known[name]()

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 import tectum
-from benchmarks.timing import Contenders, race, ratio, require_same, table
+from benchmarks.timing import Contenders, on_host, race, ratio, require_same, table
 from tectum_eqprop import EnergyNetwork, EnergyProblem, Relaxation
 
 EXAMPLES = {"net1": 10_000, "net2": 400, "net3": 100}
@@ -21,7 +21,7 @@ class TorchLoop:
         layers = range(1, len(trainer.rates) + 1)
         self.weights, self.biases = ([torch.tensor(named[f"{n}{k}"]) for k in layers] for n in "Wb")
         self.relaxation, self.trainer = network.relaxation, trainer
-        self.x, self.y = torch.from_numpy(x), torch.eye(network.outputs)[y]
+        self.x, self.y = torch.tensor(x), torch.eye(network.outputs)[y]
         self.particles = [torch.zeros(len(x), len(bias)) for bias in self.biases]
         self.free, self.nudged, self.spare = (
             [torch.empty(trainer.batch_size, len(bias)) for bias in self.biases] for _ in range(3)
@@ -78,19 +78,19 @@ def eqprop() -> None:
     table("Equilibrium propagation", header, map(_row, EXAMPLES, (4, 3, 3)))
 
 
-def contenders(name: str) -> Contenders:
+def contenders(name: str, backend: str = "cpu") -> Contenders:
     """Each call is an epoch over ``EXAMPLES[name]`` examples. ``name`` is net1, net2 or net3."""
-    _require_same_update(name)
-    problem, trainer, loop = _both(f"eqprop_{name}", EXAMPLES[name])
+    _require_same_update(name, backend)
+    problem, trainer, loop = _both(f"eqprop_{name}", EXAMPLES[name], backend)
     epochs = trainer.train(problem, {}, 0, 0)
     signs = itertools.cycle([1, -1, -1, 1])
     return {"tectum": lambda: next(epochs), "pytorch": lambda: loop.epoch(signs)}
 
 
-def _both(spec: str, count: int):
+def _both(spec: str, count: int, backend: str):
     preset = tectum.models.build(spec)
     relaxation = Relaxation(preset.steps, preset.nudged_steps, step_size=preset.step_size)
-    network = EnergyNetwork(784, preset.energy, 10, relaxation=relaxation)
+    network = EnergyNetwork(784, preset.energy, 10, relaxation=relaxation, backend=backend)
     rng = np.random.default_rng(0)
     # No pixel is zero, and their mean square is MNIST's, for which the rates were chosen.
     x, y = rng.uniform(0.01, 0.58, (count, 784)).astype(np.float32), rng.integers(10, size=count)
@@ -98,12 +98,12 @@ def _both(spec: str, count: int):
     return problem, preset.trainer, TorchLoop(network, preset.trainer, x, y)
 
 
-def _require_same_update(name: str) -> None:
-    problem, trainer, loop = _both(f"eqprop_{name}(estimator='one_sided')", 20)
+def _require_same_update(name: str, backend: str) -> None:
+    problem, trainer, loop = _both(f"eqprop_{name}(estimator='one_sided')", 20, backend)
     before = {key: array.copy() for key, array in problem.network.named_parameters.items()}
     tectum.fit(problem, trainer, epochs=1)
     loop.epoch([1])
     after = problem.network.named_parameters
     for k, pair in enumerate(zip(loop.weights, loop.biases, strict=True), 1):
         for key, theirs in zip((f"W{k}", f"b{k}"), pair, strict=True):
-            require_same(after[key] - before[key], theirs.numpy() - before[key], tolerance=1e-2)
+            require_same(after[key] - before[key], on_host(theirs) - before[key], tolerance=1e-2)

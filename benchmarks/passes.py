@@ -12,7 +12,7 @@ import torch
 
 import tectum
 from benchmarks import peer_cells
-from benchmarks.timing import Contenders, Size, require_same
+from benchmarks.timing import Contenders, Size, on_host, require_same
 from tectum_backend_torch import from_module
 
 
@@ -36,7 +36,7 @@ class Workload:
     def _require_same_gradients(self, gradients: dict[str, object]) -> None:
         for name, ours in self.network.name_parameters(self.tectum()[1]).items():
             # In the norm, since rounding puts a few steps on the other side of a cell's kinks.
-            assert np.linalg.norm(ours - np.asarray(gradients[name])) < 0.03 * np.linalg.norm(ours)
+            assert np.linalg.norm(ours - on_host(gradients[name])) < 0.03 * np.linalg.norm(ours)
 
     def torch_module(self, module: torch.nn.Module) -> Callable[[], object]:
         """In PyTorch's own layout, time first."""

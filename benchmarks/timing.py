@@ -61,8 +61,12 @@ def best(times: Mapping[str, float], prefix: str) -> float:
     return min(seconds for name, seconds in times.items() if name.startswith(prefix))
 
 
+def on_host(array: object) -> np.ndarray:
+    return array.numpy(force=True) if hasattr(array, "numpy") else np.asarray(array)
+
+
 def require_same(ours: np.ndarray, theirs: object, tolerance: float = 1e-3) -> None:
-    np.testing.assert_allclose(ours, np.asarray(theirs), atol=tolerance * abs(ours).max())
+    np.testing.assert_allclose(ours, on_host(theirs), atol=tolerance * abs(ours).max())
 
 
 def milliseconds(seconds: float) -> str:

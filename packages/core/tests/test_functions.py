@@ -8,10 +8,10 @@ from tectum import ops
 from tectum.testing import finite_differences
 
 
-@pytest.fixture(params=sorted(tectum.backends))
-def compiled(request):
+@pytest.fixture
+def compiled(backend):
     def compile_for_host(function, **options):
-        inner = tectum.compile(function, request.param, dtype="float64", **options)
+        inner = tectum.compile(function, backend, dtype="float64", **options)
 
         def to_host(result):
             if isinstance(result, tuple | list):
@@ -312,7 +312,6 @@ def test_what_has_no_meaning_as_a_graph_is_explained(function, advice):
         tectum.compile(function, "numpy")(np.ones((2, 4, 3)))
 
 
-@pytest.mark.parametrize("backend", sorted(tectum.backends))
 def test_a_bound_call_sees_its_buffers_change_and_still_checks_rows(backend):
     function = tectum.compile(lambda x: 2 * x, backend)
     x, out = (function.backend.asarray(np.ones((3, 1)), function.dtype) for _ in range(2))

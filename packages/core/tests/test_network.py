@@ -41,11 +41,6 @@ class Step(tectum.Layer):
         return self.function(scope, x)
 
 
-@pytest.fixture(params=sorted(tectum.backends))
-def backend(request):
-    return request.param
-
-
 @pytest.fixture
 def net(backend):
     return tectum.Network(3, [Janet(5)], backend=backend, dtype="float64")

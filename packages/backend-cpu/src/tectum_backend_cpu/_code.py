@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from tectum.compiler import Program, Role, schedule, stages_of
+from tectum.compiler import Program, Role, schedule
 from tectum_backend_cpu._codegen.program import Rendering
 from tectum_backend_cpu._jit import MachineCode
 from tectum_backend_cpu._runtime.library import library
@@ -42,9 +42,7 @@ class Code:
         self.seed, self.repeat, self.thin, self.bad_table, self.bad_index = (
             frame[key] for key in ("seed", "repeat", "thin", "bad table", "bad index")
         )
-        later = stages_of(phase for part in plan.parts[1:] for phase in part)
-        buffers = {place.buffer for stage in later for place in stage.sources}
-        self.rereads = {buffer.key for buffer in buffers if buffer.role is Role.ARGUMENT}
+        self.rereads = plan.rereads
 
 
 code_for = functools.lru_cache(maxsize=128)(Code)

@@ -25,7 +25,6 @@ from tectum.compiler import (
     Role,
     Schedule,
     Stage,
-    stages_of,
 )
 from tectum_backend_cpu._memory import Home, Memory
 
@@ -61,7 +60,7 @@ class Slabs(NamedTuple):
 class Matrices:
     def __init__(self, schedule: Schedule, memory: Memory) -> None:
         tiling = memory.tiling
-        stages = list(stages_of(phase for part in schedule.parts for phase in part))
+        stages = schedule.stages()
         readers = Counter(place.buffer for stage in stages for place in stage.sources)
         self._memory = memory
         self.packs: dict[Hashable, Home] = {}

@@ -20,14 +20,12 @@ from tectum.compiler import (
     Role,
     Schedule,
     Sweep,
-    stages_of,
 )
 from tectum_backend_cpu._runtime.products import Tiling
 
 _LINE_BYTES = 64
 _GROUP_ROWS = 48
 _CHUNK_ROWS = 192
-_EXTERNAL = Role.ARGUMENT, Role.RESULT, Role.TABLE
 
 
 class Region(NamedTuple):
@@ -62,10 +60,9 @@ class Memory:
         items = [item for part in schedule.parts for phase in part for item in phase.items]
         sweeps = [item for item in items if isinstance(item, Sweep)]
         has_loops = any(isinstance(item, Loop) for sweep in sweeps for item in sweep.items)
-        stages = stages_of(phase for part in schedule.parts for phase in part)
         self._products = {
             stage.target.buffer
-            for stage in stages
+            for stage in schedule.stages()
             if isinstance(stage, Operation) and stage.node.op is Op.MATMUL
         }
         self.chunk_rows = _CHUNK_ROWS
@@ -74,12 +71,12 @@ class Memory:
         self.homes = {
             buffer: self._allocate(buffer)
             for buffer in schedule.lifetimes
-            if buffer.role not in _EXTERNAL
+            if not buffer.role.is_external
         }
 
     def is_padded(self, buffer: Buffer) -> bool:
         """Whether a whole vector may be read at any of its columns."""
-        return buffer.role not in _EXTERNAL
+        return not buffer.role.is_external
 
     def is_column(self, buffer: Buffer) -> bool:
         """Whether its rows are single numbers with no padding, so that a vector takes many rows."""

@@ -53,14 +53,13 @@ class Workspace:
 
     def _sort(self, batch: Batch) -> tuple[Array, Extents]:
         """The examples from longest to shortest."""
-        layout = batch.layout
-        order = np.arange(layout.count, dtype=np.int64) if batch.rows is None else batch.rows
+        layout, has_steps = batch.layout, SEQUENCE in self._code.rendering.work
+        order = batch.longest_first() if has_steps else batch.examples
         count, length = len(order), math.prod(layout.grid)
         extents = {BATCH: (1, count), SEQUENCE: (length, count * length)}
-        if not layout.grid and count and SEQUENCE in self._code.rendering.work:
+        if has_steps and count and not layout.grid:
             lengths = layout.lengths[order]
-            order = order[np.argsort(-lengths, kind="stable")]
-            extents[SEQUENCE] = int(layout.lengths[order[0]]), int(lengths.sum())
+            extents[SEQUENCE] = int(lengths[0]), int(lengths.sum())
         for axis, steps in zip(self._code.counted_axes, batch.counts, strict=True):
             extents[axis] = steps, count * steps
         return order, extents

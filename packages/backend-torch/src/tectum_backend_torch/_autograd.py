@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 import tectum
 from tectum import Backend, Value
@@ -21,8 +22,9 @@ class TensorKernel:
     def __init__(self, program: Program, preferred: Backend, device: torch.device) -> None:
         backend = _backend_for(device, preferred)
         self.kernel = Kernel(program, backend)
-        self.takes_tensors = isinstance(backend, TorchBackend)
-        self._may_autocast = self.takes_tensors and torch.amp.is_autocast_available(device.type)
+        self.takes_numpy = isinstance(_buffer_of(backend), np.ndarray)
+        interprets = isinstance(backend, TorchBackend)
+        self._may_autocast = interprets and torch.amp.is_autocast_available(device.type)
         self._has_noise = any(node.op is Op.UNIFORM for node in program.nodes)
         self._device = device
 
@@ -39,12 +41,18 @@ class TensorKernel:
         return contextlib.nullcontext()
 
 
+def _buffer_of(backend: Backend) -> Any:
+    return backend.empty((0,), np.dtype("float32"))
+
+
 def _backend_for(device: torch.device, preferred: Backend) -> Backend:
-    if device.type != "cpu" or isinstance(preferred, TorchBackend):
+    """The network's own backend, if its buffers are where the tensors are."""
+    if device.type not in ("cpu", "cuda") or isinstance(preferred, TorchBackend):
         return TorchBackend(str(device))
-    if isinstance(preferred.empty((0,), np.dtype("float32")), np.ndarray):
+    locate = getattr(_buffer_of(preferred), "__dlpack_device__", None)
+    if locate and locate() == torch.empty(0, device=device).__dlpack_device__():
         return preferred
-    return tectum.backends.build("cpu")
+    return tectum.backends.build("cpu") if device.type == "cpu" else TorchBackend(str(device))
 
 
 class _Job(NamedTuple):
@@ -65,18 +73,20 @@ class _Job(NamedTuple):
 
     def _arguments(self, part: int, tensors: Sequence[Tensor]) -> list[Any]:
         def buffer(tensor: Tensor, value: Value) -> Any:
-            data = tensor if self.compiled.takes_tensors else tensor.numpy(force=True)
+            data = tensor.numpy(force=True) if self.compiled.takes_numpy else tensor.detach()
             return self.arrangement.to_table(data) if value.axis is SEQUENCE else data
 
         return list(map(buffer, tensors, self.compiled.kernel.program.parts[part].inputs))
 
     def results(self, part: int, buffers: Sequence[Any]) -> tuple[Tensor, ...]:
-        kernel = self.compiled.kernel
+        kernel, takes_numpy = self.compiled.kernel, self.compiled.takes_numpy
 
         def tensor(buffer: Any, value: Value) -> Tensor:
-            data = self.arrangement.from_table(buffer) if value.axis is SEQUENCE else buffer
-            data = kernel.backend.asarray(data, kernel.program.dtype)
-            return data if self.compiled.takes_tensors else torch.from_numpy(data)
+            data = buffer if takes_numpy or isinstance(buffer, Tensor) else from_dlpack(buffer)
+            data = self.arrangement.from_table(data) if value.axis is SEQUENCE else data
+            return (
+                torch.from_numpy(np.asarray(data, order="C")) if takes_numpy else data.contiguous()
+            )
 
         return tuple(map(tensor, buffers, kernel.program.parts[part].outputs))
 

@@ -1,4 +1,4 @@
-"""The entry in ``tectum.backends``. torch is imported only when the backend is made."""
+"""The entry in ``tectum.backends``. torch is imported only when it is needed, as it is slow."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ class TorchBackend(Backend):
     device: str = "cpu"
 
     def __post_init__(self) -> None:
+        if self.device == "cpu":
+            return
         import torch
 
         try:

@@ -9,13 +9,26 @@ import numpy as np
 from tectum._errors import DataError
 from tectum._graph.value import Array
 
+Convert = Callable[[Any, np.dtype[Any], str], Any]
+"""``as_floats``, or a backend's ``asarray``."""
+
+_HOST_MEMORY = 1, 3  # DLPack's kDLCPU and kDLCUDAHost
+
+
+def is_on_device(data: Any) -> bool:
+    """Whether this is an array outside the host's memory, by what it tells DLPack."""
+    if isinstance(data, np.ndarray) or not hasattr(data, "__dlpack_device__"):
+        return False
+    return data.__dlpack_device__()[0] not in _HOST_MEMORY
+
 
 def as_floats(data: Any, dtype: np.dtype[Any], name: str) -> Array:
     """A C-contiguous array of ``dtype``, which is ``data`` itself if it is one already."""
     try:
         array = np.asarray(data, order="C")
-    except ValueError as error:
-        raise DataError(f"{name} is not a rectangular array of numbers: {error}") from error
+    except (TypeError, ValueError) as error:
+        wanted = "in the host's memory" if is_on_device(data) else "a rectangular array of numbers"
+        raise DataError(f"{name} is not {wanted}: {error}") from error
     if array.dtype == dtype:
         return array
     if array.dtype.kind not in "biuf":
@@ -26,6 +39,8 @@ def as_floats(data: Any, dtype: np.dtype[Any], name: str) -> Array:
 
 def require_finite(array: Array, name: str, place: Callable[[int], str] | None = None) -> None:
     """Refuse NaN and infinity. ``place`` puts the index of an element in the user's terms."""
+    if not isinstance(array, np.ndarray):
+        return  # looking at a device's buffer would make the host wait for the device
     # argmin and argmax find NaN too, are quick, and need no array of flags.
     if not array.size or (
         math.isfinite(array.item(array.argmin())) and math.isfinite(array.item(array.argmax()))

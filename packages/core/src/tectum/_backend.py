@@ -26,6 +26,17 @@ class Batch(NamedTuple):
     counts: tuple[int, ...]
     """The steps of each of ``Program.counted_axes``."""
 
+    @property
+    def examples(self) -> Array:
+        return np.arange(self.layout.count, dtype=np.int64) if self.rows is None else self.rows
+
+    def longest_first(self) -> Array:
+        """The examples in an order in which those that reach any step are the first so many."""
+        examples = self.examples
+        if self.layout.grid:
+            return examples
+        return examples[np.argsort(-self.layout.lengths[examples], kind="stable")]
+
 
 class Session(Protocol):
     """A program at work on one batch. It owns all that one part keeps for the next."""

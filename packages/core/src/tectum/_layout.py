@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tectum._arrays import as_floats, require_finite
+from tectum._arrays import Convert, as_floats, require_finite
 from tectum._errors import DataError
 from tectum._graph.value import Array
 
@@ -97,16 +97,18 @@ class Sequences:
     layout: Layout
 
     @staticmethod
-    def of(data: Any, dtype: Any = np.float32, name: str = "x") -> Sequences:
+    def of(
+        data: Any, dtype: Any = np.float32, name: str = "x", convert: Convert = as_floats
+    ) -> Sequences:
         """Pack a ``(batch, time, width)`` array, a batch of grids or a list of sequences."""
         dtype = np.dtype(dtype)
         if isinstance(data, Sequences):
-            return Sequences(as_floats(data.values, dtype, name), data.layout)
+            return Sequences(convert(data.values, dtype, name), data.layout)
         if is_ragged(data):
             return _join(
                 [as_floats(one, dtype, f"{name}[{i}]") for i, one in enumerate(data)], name
             )
-        array = as_floats(data, dtype, name)
+        array = convert(data, dtype, name)
         if array.ndim < 3:
             raise DataError(f"{name} must have shape (batch, time, width), not {array.shape}.")
         layout = Layout.regular(len(array), array.shape[1:-1])

@@ -6,18 +6,18 @@ import copy
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tectum import _files, _probe
 from tectum._architecture import Architecture, Trace
-from tectum._arrays import as_floats
+from tectum._arrays import Convert, as_floats, is_on_device
 from tectum._backend import Backend, choose_backend
 from tectum._errors import DataError, ModelFileError, TraceError
 from tectum._graph.program import Program, float_dtype
-from tectum._graph.value import BATCH, SEQUENCE, Array, Value
+from tectum._graph.value import BATCH, SEQUENCE, Array, Axis, Value
 from tectum._kernel import Call, Kernel, Seed
 from tectum._layer import HostLoss, Layer, Loss
 from tectum._layout import Layout, Sequences
@@ -33,6 +33,7 @@ class Network:
     ``x`` is a ``(batch, time, inputs)`` array, a list of ``(time, inputs)`` arrays, a
     ``(batch, inputs)`` array for layers without state, or a batch of grids. Results come back in
     the same form. Every call uses the current parameters, and several threads may call at once.
+    An ``x`` that is on a GPU stays there, unchecked for NaN, and gives the backend's own buffers.
     """
 
     def __init__(
@@ -113,13 +114,15 @@ class Network:
         continues from an earlier call. ``decode`` has the network's loss turn outputs into
         predictions. ``training`` switches on random masks, which ``seed`` fixes.
         """
-        table, layout, axis = read_inputs(self._architecture, x, self.dtype)
-        inputs = [self._parameters, table]
-        inputs += read_extras(self._architecture, side, state, axis, layout, self.dtype)
-        kernel = self._kernel(Signature(axis, training, state is not None, return_state, decode))
-        results = _present(kernel, 0, kernel.start(inputs, layout, seed=seed).outputs, layout, x)
+        inputs, form = self._read(x, side, state)
+        signature = Signature(form.axis, training, state is not None, return_state, decode)
+        kernel = self._kernel(signature)
+        outputs = kernel.start(inputs, form.layout, seed=seed).outputs
         if decode and isinstance(self.loss, HostLoss):
+            results = form._replace(convert=as_floats).present(kernel, 0, outputs)
             results[0] = self.loss.decode(self.loss_parameters(self._parameters), results[0])
+        else:
+            results = form.present(kernel, 0, outputs)
         return tuple(results) if return_state else results[0]
 
     def vjp(
@@ -138,17 +141,24 @@ class Network:
         ``wrt`` names one or a tuple of "parameters", "x", "state" and the side inputs.
         """
         names = (wrt,) if isinstance(wrt, str) else tuple(wrt)
-        table, layout, axis = read_inputs(self._architecture, x, self.dtype)
-        inputs = [self._parameters, table]
-        inputs += read_extras(self._architecture, side, state, axis, layout, self.dtype)
-        kernel = self._kernel(Signature(axis, training, state is not None, return_state, wrt=names))
+        inputs, form = self._read(x, side, state)
+        signature = Signature(form.axis, training, state is not None, return_state, wrt=names)
+        kernel = self._kernel(signature)
         # Copies, because the pullback may be called after the originals have changed.
         rereads = kernel.executable.rereads
         inputs = [array.copy() if i in rereads else array for i, array in enumerate(inputs)]
-        call = kernel.start(inputs, layout, seed=seed)
-        results = _present(kernel, 0, call.outputs, layout, x)
-        pullback = Pullback(kernel, call, layout, x, single=isinstance(wrt, str))
+        call = kernel.start(inputs, form.layout, seed=seed)
+        results = form.present(kernel, 0, call.outputs)
+        pullback = Pullback(kernel, call, form, single=isinstance(wrt, str))
         return tuple(results) if return_state else results[0], pullback
+
+    def _read(self, x: Any, side: Mapping[str, Any] | None, state: Any) -> tuple[list[Any], _Form]:
+        """The checked arguments of a call, in the order of its program."""
+        stays = is_on_device(x.values if isinstance(x, Sequences) else x)
+        convert = self._backend.asarray if stays else as_floats
+        table, layout, axis = read_inputs(self._architecture, x, self.dtype, convert)
+        extras = read_extras(self._architecture, side, state, axis, layout, self.dtype, convert)
+        return [self._parameters, table, *extras], _Form(x, layout, axis, convert)
 
     def stream(self, parameters: Any = None, *, decode: bool = False) -> Stream:
         """A function that takes one step at a time and keeps the state.
@@ -277,28 +287,38 @@ class Pullback:
     It owns what the forward pass left for it, so it may be called late, or more than once.
     """
 
-    def __init__(self, kernel: Kernel, call: Call, layout: Layout, x: Any, *, single: bool) -> None:
-        self._kernel, self._call, self._layout, self._x = kernel, call, layout, x
+    def __init__(self, kernel: Kernel, call: Call, form: _Form, *, single: bool) -> None:
+        self._kernel, self._call, self._form = kernel, call, form
         self._single, self._lock = single, threading.Lock()
 
     def __call__(self, dy: Any, dstate: Any = None) -> Any:
         """``dy`` is shaped like the output. ``dstate`` is for a final state that was returned."""
-        program, layout = self._kernel.program, self._layout
+        program, (_, layout, _, convert) = self._kernel.program, self._form
         output, *states = program.parts[1].inputs
-        seeds = [read_like(dy, output.shape, layout, program.dtype, "dy")]
+        seeds = [read_like(dy, output.shape, layout, program.dtype, "dy", convert)]
         if states:
             dstate = np.zeros((layout.count, states[0].width)) if dstate is None else dstate
-            seeds.append(read_like(dstate, states[0].shape, layout, program.dtype, "dstate"))
+            seeds.append(
+                read_like(dstate, states[0].shape, layout, program.dtype, "dstate", convert)
+            )
         elif dstate is not None:
             raise DataError("dstate needs vjp(..., return_state=True).")
         with self._lock:
-            gradients = _present(self._kernel, 1, self._call.run(1, seeds), layout, self._x)
+            gradients = self._form.present(self._kernel, 1, self._call.run(1, seeds))
         return gradients[0] if self._single else tuple(gradients)
 
 
-def _present(kernel: Kernel, part: int, buffers: list[Any], layout: Layout, x: Any) -> list[Any]:
-    arrays = map(kernel.backend.to_numpy, buffers)
-    return [
-        Sequences(array, layout).like(x) if value.axis is SEQUENCE else array
-        for array, value in zip(arrays, kernel.program.parts[part].outputs)  # noqa: B905
-    ]
+class _Form(NamedTuple):
+    """How a call's input came, which is how its results go back."""
+
+    x: Any
+    layout: Layout
+    axis: Axis
+    convert: Convert
+
+    def present(self, kernel: Kernel, part: int, buffers: list[Any]) -> list[Any]:
+        arrays = map(kernel.backend.to_numpy, buffers) if self.convert is as_floats else buffers
+        return [
+            Sequences(array, self.layout).like(self.x) if value.axis is SEQUENCE else array
+            for array, value in zip(arrays, kernel.program.parts[part].outputs)  # noqa: B905
+        ]

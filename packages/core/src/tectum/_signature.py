@@ -7,7 +7,7 @@ import numpy as np
 
 from tectum import ops
 from tectum._architecture import Architecture
-from tectum._arrays import as_floats, require_finite
+from tectum._arrays import Convert, as_floats, is_on_device, require_finite
 from tectum._errors import DataError
 from tectum._graph.differentiate import gradients
 from tectum._graph.program import Part, Program, argument, tracing
@@ -69,16 +69,16 @@ def trace_program(architecture: Architecture, signature: Signature, dtype: Any) 
 
 
 def read_inputs(
-    architecture: Architecture, x: Any, dtype: np.dtype[Any]
+    architecture: Architecture, x: Any, dtype: np.dtype[Any], convert: Convert
 ) -> tuple[Array, Layout, Axis]:
     """Check ``x``, and return it as a table of rows or steps."""
     width = architecture.inputs
     takes_grids = architecture.grid_dimensions or not architecture.declared.states
     if is_sequences(x):
-        packed = Sequences.of(x, dtype)
+        packed = Sequences.of(x, dtype, "x", convert)
         table, layout, axis = packed.values, packed.layout, SEQUENCE
     else:
-        table = as_floats(x, dtype, "x")
+        table = convert(x, dtype, "x")
         layout, axis = Layout.regular(len(table) if table.ndim else 0), BATCH
     if table.ndim != 2 or table.shape[1] != width or (layout.grid[1:] and not takes_grids):
         given = layout.describe(table.shape[-1]) if axis is SEQUENCE else f"shape {table.shape}"
@@ -93,17 +93,19 @@ def read_inputs(
     return table, layout, axis
 
 
-def read_like(data: Any, shape: Shape, layout: Layout, dtype: np.dtype[Any], name: str) -> Array:
+def read_like(
+    data: Any, shape: Shape, layout: Layout, dtype: np.dtype[Any], name: str, convert: Convert
+) -> Array:
     """Check an array that has to go with ``x``. A last axis of width 1 may be left out."""
     if shape.axis is BATCH:
-        table = as_floats(data, dtype, name)
+        table = convert(data, dtype, name)
         rows = layout.count, shape.width
         if rows not in (table.shape, (*table.shape, 1)):
             raise DataError(f"{name} must have shape {rows}, not {table.shape}.")
         return table.reshape(rows)
     if shape.width == 1 and not isinstance(data, Sequences):
         data = _with_column(data, max(len(layout.grid), 1))
-    packed = Sequences.of(data, dtype, name)
+    packed = Sequences.of(data, dtype, name, convert)
     width = packed.values.shape[-1]
     if width != shape.width or not packed.layout.matches(layout):
         expected, given = layout.describe(shape.width), packed.layout.describe(width)
@@ -114,7 +116,9 @@ def read_like(data: Any, shape: Shape, layout: Layout, dtype: np.dtype[Any], nam
 def _with_column(data: Any, step_axes: int) -> Any:
     if isinstance(data, list):
         return [np.expand_dims(one, -1) if np.ndim(one) == step_axes else one for one in data]
-    return np.expand_dims(data, -1) if np.ndim(data) == step_axes + 1 else data
+    if np.ndim(data) != step_axes + 1:
+        return data
+    return data[..., None] if is_on_device(data) else np.expand_dims(data, -1)
 
 
 def read_extras(
@@ -124,6 +128,7 @@ def read_extras(
     axis: Axis,
     layout: Layout,
     dtype: np.dtype[Any],
+    convert: Convert = as_floats,
 ) -> list[Array]:
     """Check the side inputs and the state, and return them in the order of the program."""
     declared, side = architecture.declared, side or {}
@@ -138,6 +143,6 @@ def read_extras(
         wanted.append(("state", state, Shape(BATCH, declared.states.size)))
     tables = []
     for name, data, shape in wanted:
-        tables.append(read_like(data, shape, layout, dtype, name))
+        tables.append(read_like(data, shape, layout, dtype, name, convert))
         require_finite(tables[-1], name)
     return tables

@@ -5,6 +5,7 @@ hands its ``Operations`` to ``Interpreter``. ``Kernel`` runs a program of severa
 forward pass and its pullback, on any backend.
 """
 
+from tectum._arrays import is_on_device
 from tectum._backend import Batch, Executable, Session, choose_backend, index_error
 from tectum._graph.noise import NOISE_BITS, noise, noise_key
 from tectum._graph.program import Part, Program, argument, tracing
@@ -34,6 +35,6 @@ __all__ = [
     "BATCH", "NOISE_BITS", "SEQUENCE", "SHARED", "Axis", "Batch", "Buffer", "Call", "Executable",
     "Interpreter", "Kernel", "Lifetime", "Loop", "Mode", "Op", "Operation", "Operations", "Part",
     "Phase", "Place", "Pointwise", "Program", "Role", "Schedule", "Session", "Shape", "Stage",
-    "Sweep", "Write", "argument", "choose_backend", "index_error", "noise", "noise_key",
-    "schedule", "stages_of", "tracing",
+    "Sweep", "Write", "argument", "choose_backend", "index_error", "is_on_device", "noise",
+    "noise_key", "schedule", "stages_of", "tracing",
 ]  # fmt: skip

@@ -84,13 +84,9 @@ def lanes_for(width: int, span: Span) -> int:
     return min(span.context.lanes, 1 << (width - 1).bit_length())
 
 
-def sums_rows(stage: Pointwise) -> bool:
-    return stage.writes[0].mode is Mode.ADD and stage.writes[0].target.shape.axis is SHARED
-
-
 def emit_pointwise(stage: Pointwise, span: Span) -> None:
     emitter = _Emitter(stage, span)
-    if sums_rows(stage):
+    if stage.sums_rows:
         span.context.columns(stage.shape.width, emitter.lanes, emitter.sum_column)
     elif _works_on_columns(stage, span):
         _map_columns(stage, span)

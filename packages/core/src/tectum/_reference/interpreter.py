@@ -142,8 +142,7 @@ class Evaluation:
 
 
 def _places(program: Program, batch: Batch, xp: Operations) -> dict[Axis, Places]:
-    layout = batch.layout
-    examples = np.arange(layout.count) if batch.rows is None else batch.rows
+    layout, examples = batch.layout, batch.examples
 
     def spread(examples: Array, starts: Array, lengths: Array) -> Places:
         owner = np.repeat(np.arange(len(examples)), lengths)

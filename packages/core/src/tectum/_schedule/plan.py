@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tectum._graph.value import Axis, Shape, Value
+from tectum._graph.value import SHARED, Axis, Shape, Value
 
 
 class Role(enum.Enum):
@@ -25,6 +25,11 @@ class Role(enum.Enum):
     WORK = "an intermediate value"
     SUM = "a sum over examples, which only pointwise stages of later phases read"
     STATE = "read from the step before, written for the next; key is the grid axis, if any"
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the buffer's layout is given, and not the backend's to choose."""
+        return self in (Role.ARGUMENT, Role.RESULT, Role.TABLE)
 
 
 class Lifetime(enum.Enum):
@@ -97,6 +102,12 @@ class Pointwise:
     def targets(self) -> list[Place]:
         return [write.target for write in self.writes]
 
+    @property
+    def sums_rows(self) -> bool:
+        """Whether it adds all its rows up, into shared values."""
+        _, target, mode = self.writes[0]
+        return mode is Mode.ADD and target.shape.axis is SHARED
+
 
 @dataclass(eq=False)
 class Operation:
@@ -151,6 +162,16 @@ class Schedule(NamedTuple):
     parts: list[list[Phase]]
     lifetimes: Mapping[Buffer, Lifetime]
     """For every buffer that a stage touches, in order of first use."""
+
+    def stages(self, first_part: int = 0) -> list[Stage]:
+        """Those of every part from this one on."""
+        return list(stages_of(phase for part in self.parts[first_part:] for phase in part))
+
+    @property
+    def rereads(self) -> set[int]:
+        """The arguments, by index, that parts after the first still read."""
+        buffers = {place.buffer for stage in self.stages(1) for place in stage.sources}
+        return {buffer.key for buffer in buffers if buffer.role is Role.ARGUMENT}
 
 
 def stages_of(items: Iterable[Phase | Sweep | Loop | Stage]) -> Iterator[Stage]:

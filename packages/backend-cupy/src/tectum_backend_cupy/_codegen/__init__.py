@@ -1,0 +1,1 @@
+"""Writes the CUDA source of a schedule's kernels."""

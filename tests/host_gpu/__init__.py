@@ -1,0 +1,1 @@
+"""Stands in for CuPy and cuBLAS, so that the whole backend runs on the host."""
