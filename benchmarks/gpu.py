@@ -64,7 +64,7 @@ def gpu() -> None:
     tectum.backends.build(BACKEND)
     if not torch.cuda.is_available() or jax.default_backend() != "gpu":
         raise SystemExit(
-            "This needs the CUDA builds of PyTorch and JAX, which `make gpu` installs."
+            "This needs CUDA builds of PyTorch and JAX, which `make gpu` installs."
         )
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     jax.config.update("jax_default_matmul_precision", "highest")

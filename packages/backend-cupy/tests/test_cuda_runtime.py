@@ -127,10 +127,10 @@ def test_a_loss_keeps_its_contract_on_the_gpu(gpu, name):
 @pytest.mark.filterwarnings("ignore::tectum.ConvergenceWarning")
 def test_an_energy_network_learns_what_the_reference_does(gpu, spec):
     pytest.importorskip("tectum_eqprop")
-    x, y = X.reshape(-1, 4), np.arange(21) % 3
+    x, y = X.reshape(-1, 4).astype(float), np.arange(21) % 3
     models = (tectum.models.build(spec, backend=which, epochs=2) for which in (gpu, "numpy"))
     ours, theirs = (model.fit(x, y).network_.parameters for model in models)
-    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    np.testing.assert_allclose(ours, theirs, atol=1e-9)
 
 
 def test_training_waits_for_the_gpu_once_an_epoch_and_not_for_each_batch(host_gpu):

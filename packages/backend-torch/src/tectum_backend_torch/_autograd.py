@@ -84,9 +84,9 @@ class _Job(NamedTuple):
         def tensor(buffer: Any, value: Value) -> Tensor:
             data = buffer if takes_numpy or isinstance(buffer, Tensor) else from_dlpack(buffer)
             data = self.arrangement.from_table(data) if value.axis is SEQUENCE else data
-            return (
-                torch.from_numpy(np.asarray(data, order="C")) if takes_numpy else data.contiguous()
-            )
+            if takes_numpy:
+                return torch.from_numpy(np.asarray(data, order="C"))
+            return data.contiguous().detach()  # torch forbids changes to a view that was made here
 
         return tuple(map(tensor, buffers, kernel.program.parts[part].outputs))
 

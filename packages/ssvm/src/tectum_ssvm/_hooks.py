@@ -7,7 +7,7 @@ from typing import Any
 
 import tectum
 import tectum_ssvm
-from tectum_ssvm._files.formats import FORMATS, format_of
+from tectum_ssvm._files.formats import FORMATS, format_of, options_for
 
 
 @tectum.hookimpl
@@ -21,7 +21,7 @@ def tectum_read_data(source: str, options: Mapping[str, Any]) -> tectum.Dataset 
                 f"--{option} is for tables, and {source} is read as {name}, whose columns have no "
                 "names. If it is a table, give --format table."
             )
-    return getattr(tectum_ssvm, FORMATS[name].reader)(source, **{**options, "format": name})
+    return getattr(tectum_ssvm, FORMATS[name].reader)(source, **options_for(name, options))
 
 
 @tectum.hookimpl
