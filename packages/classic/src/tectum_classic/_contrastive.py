@@ -46,8 +46,7 @@ class ContrastiveDivergence(Checked):
             with np.errstate(over="ignore", invalid="ignore"):  # the fit loop reports divergence
                 for rows in batches:
                     self._update(problem, data[rows], state, rng)
-                errors = problem.visible_means(problem.hidden_means(watched)) - watched
-                loss = float(np.square(errors).mean())
+                loss = problem.reconstruction_error(watched)
             yield {"loss": loss}
 
     def _update(

@@ -1,6 +1,7 @@
 """What the models share: reading tables, fitting without loss, and saving as plain arrays."""
 
 import contextlib
+import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +19,10 @@ from tectum.settings import check, whole
 
 _BLOCK_VALUES = 2**21
 _CSR_PARTS = "data", "indices", "indptr"
+
+
+class _Picked(np.ndarray):
+    """Rows whose columns a reader has already picked by name."""
 
 
 class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -75,8 +80,8 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _adopt(self, draft: Self) -> Self:
         for name in "feature_names_in_", "_cache":
-            vars(self).pop(name, None)
-        vars(self).update(vars(draft))
+            self.__dict__.pop(name, None)
+        self.__dict__.update(vars(draft))
         return self
 
     def _training_rows(self, data: Dataset) -> Any:
@@ -94,14 +99,18 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             )
         if sparse.issparse(x) and not self._TAKES_SPARSE:
             raise DataError(f"{type(self).__name__} takes dense inputs, and these are sparse.")
-        return x if sparse.issparse(x) else np.reshape(x, (len(x), -1))
+        return x if sparse.issparse(x) else np.reshape(x, (len(x), -1)).view(_Picked)
 
     def _checked(self, X: Any, *targets: Any, reset: bool = False, **options: Any) -> Any:
         if not reset:
             check_is_fitted(self)
+        checker = self
+        if isinstance(X, _Picked) and hasattr(self, "feature_names_in_"):
+            checker = copy.copy(self)
+            del checker.feature_names_in_  # or scikit-learn would warn of the missing names
         options = {"dtype": np.float64, "accept_sparse": self._TAKES_SPARSE and "csr", **options}
         with as_data_error():
-            return validate_data(self, X, *targets, reset=reset, **options)
+            return validate_data(checker, X, *targets, reset=reset, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that ``tectum.load`` opens."""
@@ -145,6 +154,15 @@ def require_memory(job: str, size: float, max_gib: float, advice: str) -> None:
         )
 
 
+def numbered(stem: str, values: Array) -> dict[str, Array]:
+    return {f"{stem}_{number}": column for number, column in enumerate(values.T, 1)}
+
+
+def with_ids(data: Dataset, columns: dict[str, Array]) -> dict[str, Array]:
+    """Named columns for ``tectum predict``, after the one that names each example."""
+    return columns if data.ids is None else {"id": np.asarray(data.ids), **columns}
+
+
 def blocks(X: Any, width: int) -> Iterator[Any]:
     """Slices of ``X`` so short that ``width`` numbers for each row take little memory."""
     return (X[rows] for rows in gen_batches(X.shape[0], max(_BLOCK_VALUES // width, 64)))
@@ -163,7 +181,7 @@ def _packed(fact: Any) -> Any:
     if sparse.issparse(fact):
         return {"csr": [getattr(fact, part) for part in _CSR_PARTS], "shape": fact.shape}
     if isinstance(fact, np.ndarray) and fact.dtype.kind not in "biuf":
-        return {"labels": fact.tolist()}
+        return {"text_array": fact.tolist()}
     return fact
 
 
@@ -173,6 +191,6 @@ def _unpacked(fact: Any) -> Any:
             matrix = sparse.csr_array(tuple(parts), shape=tuple(shape))
             matrix.check_format()  # SciPy's routines trust the indices
             return matrix
-        case {"labels": labels}:
+        case {"text_array": labels}:
             return np.array(labels)
     return fact

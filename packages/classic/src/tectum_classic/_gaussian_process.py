@@ -13,8 +13,8 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteK
 from sklearn.preprocessing import StandardScaler
 
 from tectum import Array, ConvergenceWarning, DataError, Dataset, Scores
-from tectum.settings import Positive, Size, check, one_of
-from tectum_classic._estimator import Estimator, blocks, require_memory, sample
+from tectum.settings import Positive, Size, one_of, require
+from tectum_classic._estimator import Estimator, as_data_error, blocks, require_memory, sample
 
 _SMOOTHNESS = {"rbf": None, "matern52": 2.5, "matern32": 1.5}
 _MOST_INPUTS_FOR_ARD = 16
@@ -89,10 +89,12 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Estimator):  # type: ign
 
     def _fit(self, X: Any, y: Any) -> None:
         X, y = self._checked(X, y, reset=True, multi_output=True, y_numeric=True)
+        with as_data_error():
+            y = np.asarray(y, float)
         job, advice = f"A Gaussian process on {len(X):,} rows", "train on a sample of them"
         require_memory(job, 8 * len(X) ** 2, self.max_gib, advice)
         self.kernel_, self.inputs_, self.mean_ = self.kernel, X.copy(), np.array(y.mean(axis=0))
-        centred = (y - self.mean_).reshape(len(y), -1).astype(float)
+        centred = (y - self.mean_).reshape(len(y), -1)
         self._set_hyperparameters(X, centred)
         factor = self._factor()
         self.weights_ = linalg.cho_solve((factor, True), centred, check_finite=False)
@@ -171,7 +173,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Estimator):  # type: ign
         These are of a new observation, or without ``noise`` of the underlying function.
         """
         X = self._checked(X)
-        check(one_of(False), return_cov=return_std and return_cov)
+        require(not (return_std and return_cov), "return_cov", True, "False with return_std")
         floor = self.noise_ratio_**2 if noise else 0.0
         means, variances = [], []
         for block in self._correlations(X):

@@ -11,7 +11,14 @@ from tectum import Array
 
 def sigmoid(x: Array) -> Array:
     # NumPy's tanh is vectorised, and SciPy's expit is not.
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
+    values = np.tanh(0.5 * x)
+    values += 1
+    values *= 0.5
+    return values
+
+
+def softplus(x: Array) -> Array:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))  # likewise, unlike logaddexp
 
 
 def coin_flips(chances: Array, rng: np.random.Generator) -> Array:
@@ -53,29 +60,35 @@ class Machine:
         weights, _, bias = self.parts()
         return self.mean_under(hidden @ weights.T + bias)
 
-    def gibbs_step(self, visible: Array, rng: np.random.Generator, coldness: float = 1) -> Array:
-        """Draw the hidden units and then the visible ones, with W and b times ``coldness``."""
-        weights, _, bias = self.parts()
-        hidden = coin_flips(sigmoid(coldness * self.hidden_field(visible)), rng)
-        return self.draw(self.mean_under(coldness * hidden @ weights.T + bias), rng)
+    def reconstruction_error(self, visible: Array) -> float:
+        return float(np.square(self.visible_means(self.hidden_means(visible)) - visible).mean())
 
     def free_energy(self, visible: Array) -> Array:
-        return self.own_energy(visible) - np.logaddexp(0, self.hidden_field(visible)).sum(axis=1)
+        hidden_part = softplus(self.hidden_field(visible)).sum(axis=1)
+        return self.own_energy(visible, self.parts()[2]) - hidden_part
 
-    def anneal(self, chains: int, steps: int, rng: np.random.Generator) -> tuple[Array, float]:
+    def gibbs_step(self, visible: Array, rng: np.random.Generator) -> Array:
+        return self.draw(self.visible_means(coin_flips(self.hidden_means(visible), rng)), rng)
+
+    def anneal(
+        self, origin: Array, chains: int, steps: int, rng: np.random.Generator
+    ) -> tuple[Array, float]:
         """Samples, and an estimate of the log partition function.
 
-        This is annealed importance sampling (Salakhutdinov and Murray 2008), from the machine
-        that has only the visible biases.
+        This is annealed importance sampling (Salakhutdinov and Murray 2008), along the straight
+        line from a machine that has only the visible biases ``origin``.
         """
-        _, hidden_bias, visible_bias = self.parts()
-        visible = self.draw(np.tile(self.mean_under(visible_bias), (chains, 1)), rng)
-        logs = np.full(chains, self.own_log_partition() + len(hidden_bias) * np.log(2))
+        weights, hidden_bias, bias = self.parts()
+        visible = self.draw(np.tile(self.mean_under(origin), (chains, 1)), rng)
+        logs = np.full(chains, self.own_log_partition(origin) + len(hidden_bias) * np.log(2))
         for step in range(steps):
             before, after = step / steps, (step + 1) / steps
             field = self.hidden_field(visible)
-            logs += (np.logaddexp(0, after * field) - np.logaddexp(0, before * field)).sum(axis=1)
-            visible = self.gibbs_step(visible, rng, after)
+            logs += (softplus(after * field) - softplus(before * field)).sum(axis=1)
+            logs += (self.own_energy(visible, origin) - self.own_energy(visible, bias)) / steps
+            hidden = coin_flips(sigmoid(after * field), rng)
+            means = self.mean_under(after * (hidden @ weights.T + bias) + (1 - after) * origin)
+            visible = self.draw(means, rng)
         return visible, float(special.logsumexp(logs) - np.log(chains))
 
     def mean_under(self, field: Array) -> Array:
@@ -84,12 +97,12 @@ class Machine:
     def draw(self, means: Array, rng: np.random.Generator) -> Array:
         return coin_flips(means, rng)
 
-    def own_energy(self, visible: Array) -> Array:
+    def own_energy(self, visible: Array, bias: Array) -> Array:
         """The part of the energy in which no hidden unit appears."""
-        return -visible @ self.parts()[2]
+        return -(visible @ bias)
 
-    def own_log_partition(self) -> float:
-        return float(np.logaddexp(0, self.parts()[2]).sum())
+    def own_log_partition(self, bias: Array) -> float:
+        return float(softplus(bias).sum(dtype=float))
 
 
 class GaussianMachine(Machine):
@@ -103,8 +116,8 @@ class GaussianMachine(Machine):
     def draw(self, means: Array, rng: np.random.Generator) -> Array:
         return means + rng.standard_normal(means.shape, np.float32)
 
-    def own_energy(self, visible: Array) -> Array:
-        return np.square(visible - self.parts()[2]).sum(axis=1) / 2
+    def own_energy(self, visible: Array, bias: Array) -> Array:
+        return np.square(visible - bias).sum(axis=1) / 2
 
-    def own_log_partition(self) -> float:
-        return float(self.visibles * np.log(2 * np.pi) / 2)
+    def own_log_partition(self, bias: Array) -> float:
+        return float(len(bias) * np.log(2 * np.pi) / 2)

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import murmurhash3_32
 
-from tectum import Array
+from tectum import Array, DataError, Dataset
 from tectum_classic._estimator import blocks
 from tectum_classic._neighbours import NeighbourIndex
 
-_HASHES_PER_KEY = 4
+_HASHES_PER_KEY = 8
+_DENSE_SHARE = 0.04
+"""Sets that hold this share of the columns are quicker to compare in dense form."""
 
 
 class MinHash(NeighbourIndex):
@@ -24,6 +26,8 @@ class MinHash(NeighbourIndex):
     >>> index.kneighbors([[1, 1, 1, 0, 0]])
     (array([[0.25]]), array([[0]]))
     """
+
+    _FACTS = (*NeighbourIndex._FACTS, "bits_")
 
     def __init__(
         self,
@@ -40,10 +44,24 @@ class MinHash(NeighbourIndex):
         self.tables = tables
         self.random_state = random_state
 
+    def _training_rows(self, data: Dataset) -> Any:
+        rows = super()._training_rows(data)
+        if not sparse.issparse(rows) and rows.all():
+            raise DataError(
+                "MinHash takes each row as the set of its columns that are not 0, and these data "
+                "have no 0. For measurements, choose the model euclidean_lsh."
+            )
+        return rows
+
     def _prepared(self, X: Any, *, reset: bool = False) -> Any:
         sets = sparse.csr_array(self._checked(X, reset=reset, dtype="numeric"), copy=True)
         sets.sum_duplicates()
-        return sets != 0
+        sets = sets != 0
+        if reset:
+            is_dense = sets.nnz >= _DENSE_SHARE * sets.shape[0] * sets.shape[1]
+            self.bits_ = _as_bits(sets) if is_dense else None
+            self._cache = _inverted(sets)
+        return sets
 
     def _draw_hashes(self, rng: np.random.Generator) -> list[Array]:
         factors, shifts = rng.integers(2**32, size=(2, self.tables * _HASHES_PER_KEY), dtype="u4")
@@ -55,32 +73,49 @@ class MinHash(NeighbourIndex):
         members = murmurhash3_32(rows.indices.astype(np.int32), positive=True)
         has_members = np.diff(rows.indptr) > 0
         starts = rows.indptr[:-1][has_members]
-        least = np.zeros((rows.shape[0], len(factors)), "<u2")
+        least = np.zeros((rows.shape[0], len(factors)), np.uint8)
         at_once = max(2**17 // max(len(members), 1), 1)
         for first in range(0, len(factors), at_once):
             some = slice(first, first + at_once)
             ranks = factors[some, None] * members + shifts[some, None]
-            # The high bits of a minimum are mostly zero, so the low ones stand for it.
-            least[has_members, some] = np.minimum.reduceat(ranks, starts, axis=1).T
+            # One byte stands for a minimum. The high ones are mostly 0, and the lowest ill mixed.
+            least[has_members, some] = np.minimum.reduceat(ranks, starts, axis=1).T >> 8
         return least.view("<u8")
 
     def _distances(self, queries: Any, candidates: Array) -> Array:
-        asking = queries[np.repeat(np.arange(len(candidates)), candidates.shape[1])]
-        offered = self.rows_[candidates.ravel()]
-        distances = _jaccard(_sizes(asking.multiply(offered)), _sizes(asking), _sizes(offered))
-        return distances.reshape(candidates.shape)
+        if self.bits_ is not None:
+            both = self.bits_.take(candidates, axis=0) & _as_bits(queries)[:, None]
+            shared = np.bitwise_count(both).sum(axis=2, dtype=np.int32)
+        else:
+            asking = queries[np.repeat(np.arange(len(candidates)), candidates.shape[1])]
+            both = asking.multiply(self.rows_[candidates.ravel()])
+            shared = _sizes(both).reshape(candidates.shape)
+        sizes = self.rows_.indptr[1:][candidates] - self.rows_.indptr[:-1][candidates]
+        return _jaccard(shared, _sizes(queries)[:, None], sizes)
 
     def _scan(self, queries: Any, count: int) -> Array:
-        sizes, nearest = _sizes(self.rows_), []
-        # Only the columns in use, since hashed features may have a billion.
-        columns, places = np.unique(self.rows_.indices, return_inverse=True)
-        parts = np.ones(len(places), np.float32), places, self.rows_.indptr
-        holders = sparse.csr_array(parts, (len(sizes), len(columns))).T.tocsr()
-        for block in blocks(queries, len(sizes)):
-            shared = (_among(columns, block) @ holders).toarray()
-            distances = _jaccard(shared, _sizes(block)[:, None], sizes)
+        if not hasattr(self, "_cache"):
+            self._cache = _inverted(self.rows_)
+        (columns, holders), is_dense = self._cache, self.bits_ is not None
+        holders = holders.toarray() if is_dense else holders
+        sizes, nearest = _sizes(self.rows_).astype(np.float32), []
+        for block in blocks(queries, max(holders.shape) if is_dense else len(sizes)):
+            asking = _among(columns, block)
+            shared = asking.toarray() @ holders if is_dense else (asking @ holders).toarray()
+            distances = _jaccard(shared, _sizes(block)[:, None].astype(np.float32), sizes)
             nearest.append(distances.argpartition(count - 1)[:, :count].copy())
         return np.concatenate(nearest)
+
+
+def _as_bits(sets: Any) -> Array:
+    octets = np.packbits(sets.toarray(), axis=1)
+    return np.pad(octets, [(0, 0), (0, -octets.shape[1] % 8)]).view("<u8")
+
+
+def _inverted(sets: Any) -> tuple[Array, Any]:
+    """The columns in use, of what may be a billion hashed ones, and the rows that hold each."""
+    columns = np.unique(sets.indices)
+    return columns, _among(columns, sets).T.tocsr().astype(np.float32)
 
 
 def _among(columns: Array, sets: Any) -> Any:

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from tectum import Array, DataError, Dataset, Scores, thread_limit
 from tectum.settings import NonNegative, Rate, Size, check
-from tectum_classic._estimator import Estimator, blocks, sample
+from tectum_classic._estimator import Estimator, blocks, numbered, sample, with_ids
 from tectum_classic._forest import Forest
 
-_TRIAL_QUERIES = 500
+_TRIAL_QUERIES, _FEWEST_TRIAL_QUERIES = 500, 50
 _SCORED_QUERIES = 1000
 _FEWEST_CANDIDATES = 16
 _ROWS_PER_CANDIDATE = 50
@@ -94,24 +94,19 @@ class NeighbourIndex(TransformerMixin, Estimator):  # type: ignore[misc]
         """Take the fewest candidates with which indexed rows find enough of their neighbours."""
         queries, count = self.rows_[trial], self.n_neighbors + 1
         truth, _ = _without(trial, *self._search(queries, count, None))
+        # If few rows have a neighbour within reach, the closest, which are harder, stand in.
+        reach = max(self._reach, np.sort(truth[:, 0])[:_FEWEST_TRIAL_QUERIES][-1])
         for effort in efforts:
             found, _ = _without(trial, *self._search(queries, count, effort))
-            recall, error = self._recall(found, truth)
+            recall, error = _recall(found, truth, reach)
             if recall - 2 * error >= self.recall:
                 self.candidates_, self.recall_ = effort, recall
                 return
         self.hashes_ = self.forest_ = None
 
-    def _recall(self, found: Array, truth: Array) -> tuple[float, float]:
-        """The share of true neighbours found, and its standard error. One as near is as good."""
-        reach = np.inf if self.within is None else self.within
-        wanted = (truth <= reach).sum(axis=1)
-        is_hit = found <= np.minimum(truth[:, -1:], reach) * (1 + 1e-6)
-        if not wanted.any():
-            return 1.0, 0.0
-        hits = np.minimum(is_hit.sum(axis=1), wanted)
-        recall = hits.sum() / wanted.sum()
-        return float(recall), float(np.linalg.norm(hits - recall * wanted) / wanted.sum())
+    @property
+    def _reach(self) -> float:
+        return np.inf if self.within is None else self.within
 
     def _all_keys(self, rows: Any) -> Array:
         return np.concatenate([self._keys(block) for block in blocks(rows, 32 * self.tables)])
@@ -139,6 +134,13 @@ class NeighbourIndex(TransformerMixin, Estimator):  # type: ignore[misc]
             )
         return np.concatenate(distances, dtype=float), np.concatenate(rows, dtype=np.intp)
 
+    def _effort(self, count: int) -> int | None:
+        """More neighbours than were fitted for get more candidates, in proportion."""
+        if self.candidates_ is None:
+            return None
+        effort = self.candidates_ * max(count, self.n_neighbors_) // self.n_neighbors_
+        return effort if effort * _ROWS_PER_CANDIDATE <= len(self.ids_) else None
+
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -151,11 +153,7 @@ class NeighbourIndex(TransformerMixin, Estimator):  # type: ignore[misc]
         check(Size, n_neighbors=count)
         size = self.rows_.shape[0]
         _require_rows(count, size - (X is None))
-        effort = self.candidates_ and max(
-            self.candidates_ * count // self.n_neighbors_, self.candidates_
-        )
-        if effort and effort * _ROWS_PER_CANDIDATE > size:
-            effort = None
+        effort = self._effort(count)
         if X is None:
             found = _without(np.arange(size), *self._search(self.rows_, count + 1, effort))
         else:
@@ -169,15 +167,14 @@ class NeighbourIndex(TransformerMixin, Estimator):  # type: ignore[misc]
         shape = len(rows), self.rows_.shape[0]
         return sparse.csr_matrix((distances.ravel(), rows.ravel(), starts), shape)
 
-    def infer(self, data: Dataset) -> Array:
+    def infer(self, data: Dataset) -> dict[str, Array]:
         """The ids of each example's neighbours."""
         rows = self.kneighbors(self._rows(data), return_distance=False)
-        return self.ids_[rows]
+        return with_ids(data, numbered("neighbour", self.ids_[rows]))
 
     def infer_distances(self, data: Dataset) -> dict[str, Array]:
         """The distance to each neighbour."""
-        distances, _ = self.kneighbors(self._rows(data))
-        return {f"distance_{rank}": column for rank, column in enumerate(distances.T, 1)}
+        return numbered("distance", self.kneighbors(self._rows(data))[0])
 
     def evaluate(self, data: Dataset) -> Scores:
         """The recall against a full scan, and the mean distance, on at most 1,000 examples."""
@@ -193,7 +190,7 @@ class NeighbourIndex(TransformerMixin, Estimator):  # type: ignore[misc]
     def _scores(self, data: Dataset, answer: Callable[[Any], Array]) -> Scores:
         X = self._rows(data.take(sample(len(data), _SCORED_QUERIES, np.random.default_rng(0))))
         found, (truth, _) = answer(X), self._search(self._prepared(X), self.n_neighbors, None)
-        return {"recall": self._recall(found, truth)[0], "distance": float(found.mean())}
+        return {"recall": _recall(found, truth, self._reach)[0], "distance": float(found.mean())}
 
     def describe(self) -> dict[str, Any]:
         is_hashed = self.candidates_ is not None
@@ -210,6 +207,17 @@ class NeighbourIndex(TransformerMixin, Estimator):  # type: ignore[misc]
 def _require_rows(count: int, size: int) -> None:
     if count > size:
         raise DataError(f"n_neighbors is {count}, and there are only n_samples = {size} to find.")
+
+
+def _recall(found: Array, truth: Array, reach: float) -> tuple[float, float]:
+    """The share of true neighbours found, and its standard error. One as near is as good."""
+    wanted = (truth <= reach).sum(axis=1)
+    if not wanted.any():
+        return 1.0, 0.0
+    is_hit = found <= np.minimum(truth[:, -1:], reach) * (1 + 1e-6)
+    hits = np.minimum(is_hit.sum(axis=1), wanted)
+    recall = hits.sum() / wanted.sum()
+    return float(recall), float(np.linalg.norm(hits - recall * wanted) / wanted.sum())
 
 
 def _without(own: Array, distances: Array, rows: Array) -> tuple[Array, Array]:

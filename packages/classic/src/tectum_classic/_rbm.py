@@ -15,10 +15,15 @@ from sklearn.utils.validation import check_array, check_is_fitted
 import tectum
 from tectum import Array, DataError, Dataset, Run, Scores
 from tectum.settings import Positive, Size, check
-from tectum_classic._estimator import Estimator, as_data_error, require_memory
+from tectum_classic._estimator import Estimator, as_data_error, numbered, require_memory, with_ids
 from tectum_classic._machine import GaussianMachine, Machine
 
 _FLOATS = np.float64, np.float32
+
+
+def _usual_epochs(rows: int) -> int:
+    """A small table takes many passes to give as many updates as a large one."""
+    return min(max(300_000 // rows, 10), 1000)
 
 
 class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
@@ -26,12 +31,12 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
 
     _MACHINE: ClassVar[type[Machine]]
     _RULES: ClassVar = {"hidden": Size, "max_gib": Positive}
-    _FACTS = "offset_", "scale_", "mean_", "fingerprint_"
+    _FACTS = "offset_", "scale_", "mean_", "first_biases_", "fingerprint_"
 
     needs_targets = False
     hidden: int
     trainer: Any
-    epochs: int
+    epochs: int | None
     max_gib: float
     run_: Run
 
@@ -90,16 +95,17 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         self, X: Any, y: Any, earlier: Self | None = None, keep: Callable[[], object] = object
     ) -> None:
         X = self._table(X, reset=True)
-        self.fingerprint_, self.mean_ = Dataset(X).fingerprint(), X.mean(axis=0, dtype=float)
+        self.mean_, (self.offset_, self.scale_) = X.mean(axis=0, dtype=float), self._scaling(X)
+        visible = self._visible(X).astype(np.float32, copy=False)
+        self.fingerprint_ = Dataset(visible).fingerprint()
         if earlier is not None:
             check_is_fitted(earlier)
             if earlier.fingerprint_ != self.fingerprint_:
-                raise DataError("This run began with other data. Resume with those, or fit anew.")
+                raise DataError("This run began with other data, or another noise. Fit anew.")
             self.seed_ = earlier.seed_
-        self.offset_, self.scale_ = self._scaling(X)
-        visible = self._visible(X).astype(np.float32, copy=False)
         weights = np.random.default_rng(self.seed_).normal(0, 0.01, X.shape[1] * self.hidden)
-        start = [weights, np.zeros(self.hidden), self._first_biases(visible)]
+        self.first_biases_ = self._first_biases(visible).astype(np.float32)
+        start = [weights, np.zeros(self.hidden), self.first_biases_]
         machine = self._MACHINE(np.concatenate(start, dtype=np.float32), X.shape[1], visible)
 
         def checkpoint(run: Run) -> None:
@@ -109,7 +115,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         tectum.fit(
             machine,
             self.trainer,
-            epochs=self.epochs,
+            epochs=_usual_epochs(len(X)) if self.epochs is None else self.epochs,
             seed=self.seed_,
             resume=None if earlier is None else earlier.run_,
             checkpoint=checkpoint,
@@ -124,7 +130,9 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         return X.toarray()
 
     def _visible(self, X: Array) -> Array:
-        return (X - self.offset_.astype(X.dtype)) / self.scale_.astype(X.dtype)
+        visible = X - self.offset_.astype(X.dtype)
+        visible /= self.scale_.astype(X.dtype)
+        return visible
 
     def _in_data_units(self, visible: Array) -> Array:
         return visible * self.scale_ + self.offset_
@@ -152,7 +160,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
     def log_partition(self, *, chains: int = 100, steps: int = 1000) -> float:
         """That constant, estimated by annealed importance sampling. It errs on the low side."""
         check(Size, chains=chains, steps=steps)
-        return self._machine().anneal(chains, steps, np.random.default_rng(self.seed_))[1]
+        machine, rng = self._machine(), np.random.default_rng(self.seed_)
+        return machine.anneal(self.first_biases_, chains, steps, rng)[1]
 
     def score(self, X: Any, y: Any = None) -> float:
         """The estimated mean log-likelihood of the rows."""
@@ -162,13 +171,14 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         """New rows in the data's units, each from its own chain: annealed, then run as it is."""
         check(Size, count=count, steps=steps)
         machine, rng = self._machine(), np.random.default_rng(seed)
-        visible, _ = machine.anneal(count, steps // 2, rng)
+        visible, _ = machine.anneal(self.first_biases_, count, steps // 2, rng)
         for _ in range(steps - steps // 2):
             visible = machine.gibbs_step(visible, rng)
         return self._in_data_units(visible)
 
-    def infer(self, data: Dataset) -> Array:
-        return np.asarray(self.transform(self._rows(data)))
+    def infer(self, data: Dataset) -> dict[str, Array]:
+        """The probability that each hidden unit is on."""
+        return with_ids(data, numbered("hidden", np.asarray(self.transform(self._rows(data)))))
 
     def infer_energy(self, data: Dataset) -> dict[str, Array]:
         """The free energy, which is high for an unusual row."""
@@ -229,7 +239,7 @@ class BernoulliRBM(RBM):
         hidden: int = 64,
         *,
         trainer: Any = "contrastive_divergence",
-        epochs: int = 100,
+        epochs: int | None = None,
         max_gib: float = 4.0,
         random_state: Any = 0,
     ) -> None:
@@ -245,7 +255,8 @@ class BernoulliRBM(RBM):
         return np.where(fits, 0.0, low), np.where(fits | (low == high), 1.0, high - low)
 
     def _visible(self, X: Array) -> Array:
-        return super()._visible(X).clip(0, 1)
+        visible = super()._visible(X)
+        return visible.clip(0, 1, out=visible)
 
     def _first_biases(self, visible: Array) -> Array:
         """Each column's own log odds, so that the hidden units need not learn them."""
@@ -268,7 +279,7 @@ class GaussianRBM(RBM):
         *,
         noise: float = 0.5,
         trainer: Any = "contrastive_divergence",
-        epochs: int = 100,
+        epochs: int | None = None,
         max_gib: float = 4.0,
         random_state: Any = 0,
     ) -> None:

@@ -1,8 +1,7 @@
 """The kernel support vector machine."""
 
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Real
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse, special
@@ -14,7 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from tectum import Array, DataError, Dataset, Scores
-from tectum.settings import Flag, Positive, Rule, Size, check, one_of, whole
+from tectum.settings import Flag, Positive, Rule, Size, check, number, one_of, whole
 from tectum_classic._estimator import Estimator, as_data_error, blocks, require_memory
 from tectum_classic._svm_search import deal, search
 from tectum_classic._svm_solver import Kernel, Solution, fit_sharpness, standings, worst_margins
@@ -24,12 +23,11 @@ _LOG2_GAMMA = range(-8, 5, 2)
 """Relative to one over the inputs' total variance, at which a typical kernel value is exp(-2)."""
 
 
-def _are_exponents(values: Any) -> bool:
-    is_list = isinstance(values, Sequence | np.ndarray) and len(values) > 0
-    return values is None or (is_list and all(isinstance(n, Real) and abs(n) < 100 for n in values))
-
-
-_EXPONENTS = Rule("None or a list of exponents, such as [-1, 1, 3]", _are_exponents)
+_EXPONENT = number("between -100 and 100", lambda n: abs(n) < 100)
+_EXPONENTS = Rule(
+    "None or a list of exponents, such as [-1, 1, 3]",
+    lambda ns: ns is None or (np.iterable(ns) and len(ns) > 0 and all(map(_EXPONENT.accepts, ns))),
+)
 
 
 class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -60,13 +58,17 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
             "None, 'balanced' or a dict of weights by class",
             lambda weight: isinstance(weight, Mapping) or weight in (None, "balanced"),
         ),
-        "n_jobs": Rule("None or a number of jobs", lambda n: n is None or (type(n) is int and n)),
+        "n_jobs": Annotated[int, whole("a number of jobs")] | None,
         "max_gib": Positive,
     }
     _FACTS = (
         "classes_", "class_counts_", "mean_", "scale_", "kernel_", "C_", "support_",
         "support_vectors_", "solution_", "sharpness_", "search_",
     )  # fmt: skip
+
+    mean_: Any
+    scale_: Any
+    search_: dict[str, Any]
 
     def __init__(
         self,
@@ -102,7 +104,7 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
     @property
     def gamma_(self) -> float:
         """It applies to the standardised inputs."""
-        return Kernel(*self.kernel_).gamma
+        return self.kernel_.gamma
 
     def _training_rows(self, data: Dataset) -> Any:
         if data.task == "regression":
@@ -177,7 +179,7 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _from_duels(self, X: Any, summary: Callable[[Array], Array]) -> Array:
         X = self._checked(X)
-        kernel, solution = Kernel(*self.kernel_), Solution(*self.solution_)
+        kernel, solution = self.kernel_, self.solution_
         return np.concatenate(
             [
                 summary(solution.duels(kernel(self._scaled(block), self.support_vectors_)))
@@ -225,7 +227,7 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
         return _scores(data, self.classes_[np.full(len(data), self.class_counts_.argmax())])
 
     def describe(self) -> dict[str, Any]:
-        kernel, accuracies = Kernel(*self.kernel_), self.search_["accuracy"]
+        kernel, accuracies = self.kernel_, self.search_["accuracy"]
         return {
             "kernel": kernel.name,
             "C": self.C_,
@@ -237,6 +239,12 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
             "cross_validated_accuracy": float(np.nanmax(accuracies)),
             "backend": "scikit-learn",
         }
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Any]) -> Self:
+        model = super().restore(saved)
+        model.kernel_, model.solution_ = Kernel(*model.kernel_), Solution(*model.solution_)
+        return model
 
 
 def _candidates(fixed: float | None, exponents: Any, usual: Any) -> Array:

@@ -52,7 +52,7 @@ def search(
     n_jobs: int | None,
 ) -> Outcome:
     """Try each kernel with each of the rising ``penalties``. A tie goes to the smoother model."""
-    columns = Parallel(n_jobs)(
+    columns = Parallel(n_jobs or None)(
         delayed(_try_kernel)(X, labels, folds, class_weights, penalties, kernel)
         for kernel in kernels
     )
