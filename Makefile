@@ -14,7 +14,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check 
 # Libraries are compiled to bytecode as they are first used, and that must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest test-package test-oldest test-newest lint bench dist packages
+.PHONY: demo test pytest test-package test-oldest test-newest lint bench gpu dist packages
 
 demo: $(VENV)/demo.done
 	$(BIN)/tectum train digits --layer "lstm(64, peepholes=True)"
@@ -46,6 +46,14 @@ lint: $(VENV)/requirements-dev.done
 # These variables can hold OpenBLAS, and so the peers, to narrower vectors than the CPU has.
 bench: $(VENV)/requirements-bench.done
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(BENCH)
+
+# For a machine with an NVIDIA GPU. The peers need their CUDA builds, so it has its own environment.
+gpu: GPU := $(VENV)/gpu
+gpu:
+	UV_TORCH_BACKEND=auto $(MAKE) $(GPU)/requirements-bench.done VENV=$(GPU)
+	$(GPU)/bin/uv pip install --quiet --python $(GPU) -e "packages/backend-cupy[cuda13]" "jax[cuda13]"
+	$(GPU)/bin/pytest -q packages/backend-cupy packages/core
+	$(GPU)/bin/python -m benchmarks gpu
 
 dist: $(BIN)/uv
 	for folder in $(FOLDERS); do $(BIN)/uv build --quiet --wheel -o dist $$folder || exit; done

@@ -97,7 +97,7 @@ def client():
     with (
         mock.patch.dict(os.environ),  # Dask sets its workers' variables in this process too
         # On a busy machine, the cluster would give up on a worker that is still restarting.
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "10min"}),
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         local_cluster(n_workers=2) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
@@ -235,11 +235,15 @@ def test_a_policy_outlives_a_killed_worker_in_an_environment_added_here(on_clust
     np.testing.assert_equal(found.network_.parameters, serial.network_.parameters)
 
 
-@pytest.mark.parametrize("name", ["Slow-v0", "double_pole"])
-def test_rollouts_on_a_cluster_give_the_serial_returns(on_cluster, monkeypatch, name):
+@pytest.mark.parametrize(
+    ("name", "inputs", "outputs"), [("Slow-v0", 4, 2), ("double_pole", 6, 1), ("Hopper-v5", 11, 3)]
+)
+def test_rollouts_on_a_cluster_give_the_serial_returns(
+    on_cluster, monkeypatch, name, inputs, outputs
+):
     spec = gymnasium.envs.registration.EnvSpec("Slow-v0", CartPoleEnv, max_episode_steps=30)
     monkeypatch.setitem(gymnasium.registry, spec.id, spec)
-    policy = Network(*{"Slow-v0": (4, ["dense(2)"]), "double_pole": (6, ["dense(1)"])}[name])
+    policy = Network(inputs, [f"dense({outputs})"])
     population = np.random.default_rng(0).normal(size=(21, policy.parameters.size))
     with on_cluster():
         found = rollout(name, policy, population, seed=range(21), max_steps=200)

@@ -41,9 +41,12 @@ class Cluster:
         client, name = self._client, f"{_prefix(self._client.id)}{job.key}"
         delivery = _Delivery(job.packed)
         try:
-            with _plain_errors():
+            with _plain_errors(client):
                 client.register_plugin(_Sweeper(), name="tectum")
-                client.register_plugin(delivery, name=name)
+                try:
+                    client.register_plugin(delivery, name=name)
+                except OSError:  # a worker died as it was being handed the job
+                    client.register_plugin(delivery, name=name)
             yield functools.partial(self._map, name)
         finally:
             if client.status == "running":
@@ -55,8 +58,8 @@ class Cluster:
         """Tasks are drawn as they are needed. Dask cancels a future that nobody holds."""
         client = self._client
         in_order: collections.deque[Any] = collections.deque()
-        unfinished = distributed.as_completed(loop=client.loop)
-        with _plain_errors():
+        unfinished: Any = distributed.as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
+        with _plain_errors(client):
             for task in tasks:
                 # In a partial, as Dask would search an argument for keys and calls.
                 call = functools.partial(_do, name, task)
@@ -75,7 +78,7 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def _plain_errors() -> Iterator[None]:
+def _plain_errors(client: distributed.Client) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
@@ -85,7 +88,9 @@ def _plain_errors() -> Iterator[None]:
             f"One task has ended {error.allowed_failures + 1} workers in turn, so it was given up. "
             "They may have too little memory for it: see their logs."
         ) from error
-    except CancelledError as error:
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError):
+            raise  # the task's own
         raise TectumError(f"The cluster dropped the work: {error}") from error
 
 

@@ -31,7 +31,7 @@ def pooled(played: Rollout) -> Rollout:
     """Moments come row by row and are summed only here, so the shares cannot change them."""
     if played.moments is None:
         return played
-    samples, means, variances = map(np.atleast_2d, played.moments)
+    samples, means, variances = (np.array(part, ndmin=2) for part in played.moments)
     total = int(samples.sum())
     weights = samples.T / max(total, 1)
     mean = (weights * means).sum(axis=0)

@@ -8,6 +8,7 @@ import os
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tectum._cli.data import Split, read_split
 from tectum._cli.notes import ADJUSTABLE, Notes, Recipe
@@ -39,7 +40,7 @@ class Training:
 
     @classmethod
     def start(cls, source: str, recipe: Recipe, out: Path | None, *, force: bool) -> Training:
-        named = recipe.model and models.build(recipe.model, **recipe.keywords())
+        named: Any = models.build(recipe.model, **recipe.keywords()) if recipe.model else None
         split = _read_for(named, source, recipe)
         data = split.train
         spec = recipe.model or hooks().call.tectum_propose_model(data=data)

@@ -47,6 +47,6 @@ def _connect(address: str) -> Any:
     if not address.strip():  # for which Dask would start a cluster of its own
         raise TectumError(f"--scheduler is empty. {advice}")
     try:
-        return Client(address)
+        return Client(address)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise TectumError(f"No Dask scheduler answers at {address}: {error}. {advice}") from error
