@@ -17,18 +17,18 @@ from tectum_rl import Policy, rollout
 
 ROWS, STEPS = 32, 300
 EPOCHS_TO_STAND = {
-    "InvertedPendulum-v5": 20,
-    "InvertedDoublePendulum-v5": 60,
+    "InvertedPendulum-v5": 40,
+    "InvertedDoublePendulum-v5": 40,
     "Swimmer-v5": 0,
     "Hopper-v5": 15,
     "HalfCheetah-v5": 0,
-    "Walker2d-v5": 15,
+    "Walker2d-v5": 30,
     "Ant-v5": 0,
 }
 """Most of a search is spent on policies that last, so those that would fall are first trained."""
 PAPER = {"Swimmer-v5": (325, 427), "HalfCheetah-v5": (3430, 1707), "Hopper-v5": (3120, 1973)}
 """Thresholds, and the mean episodes to reach them, from Mania, Guy & Recht (2018)."""
-CAP_SECONDS = {"Swimmer-v5": 20, "HalfCheetah-v5": 35, "Hopper-v5": 55}
+TRAINING_SECONDS = 560
 SEEDS = range(5)
 SCORED_EPISODES = 10
 
@@ -36,9 +36,11 @@ SCORED_EPISODES = 10
 def _population(task):
     """A linear policy, and rows around it as ARS would draw them."""
     settings = {"max_steps": STEPS, "survival_bonus": 0, "target": math.inf, "random_state": 100}
-    policy = Policy([], epochs=EPOCHS_TO_STAND[task], trainer="ars(directions=16)", **settings)
+    policy = Policy(
+        [], epochs=EPOCHS_TO_STAND[task], trainer="cmaes(sigma=0.2, population=16)", **settings
+    )
     centre = policy.fit(task).network_.parameters
-    return policy, centre + 0.03 * np.random.default_rng(0).standard_normal((ROWS, centre.size))
+    return policy, centre + 0.025 * np.random.default_rng(0).standard_normal((ROWS, centre.size))
 
 
 def _vector_loop(vector, policy, rows):
@@ -155,7 +157,11 @@ def _train(task, seed, cap):
     with tectum.plugged_in(_Watch(PAPER[task][0], cap)), contextlib.suppress(_StopError):
         policy.fit(task)
     seconds = time.perf_counter() - began
-    return _own_return(task, policy), policy.run_.history[-1]["evaluations"], seconds
+    episodes, is_capped = (
+        policy.run_.history[-1]["evaluations"],
+        -policy.run_.best_loss < PAPER[task][0],
+    )
+    return _own_return(task, policy), episodes, seconds, is_capped
 
 
 def _own_return(task, policy):
@@ -170,21 +176,33 @@ def _own_return(task, policy):
     return total / SCORED_EPISODES
 
 
-def _training_row(task, seeds, cap):
-    returns, episodes, seconds = zip(*(_train(task, seed, cap) for seed in seeds), strict=True)
+def _runs(tasks, seeds, seconds):
+    """A run may take about twice its share of the time that is left, and the last all of it."""
+    deadline, left = time.perf_counter() + seconds, len(tasks) * len(seeds)
+    for task in tasks:
+        results = []
+        for seed in seeds:
+            results.append(_train(task, seed, 2 * (deadline - time.perf_counter()) / (left + 1)))
+            left -= 1
+        yield task, results
+
+
+def _training_row(task, results):
+    returns, episodes, seconds, is_capped = zip(*results, strict=True)
+    marks = ["*" * capped for capped in is_capped]
     threshold, papers_episodes = PAPER[task]
     return (
         task,
         threshold,
         f"{sum(mean >= threshold for mean in returns)} of {len(returns)}",
         ", ".join(f"{mean:.0f}" for mean in returns),
-        ", ".join(f"{count:.0f}" for count in episodes),
+        ", ".join(f"{count:.0f}{mark}" for count, mark in zip(episodes, marks, strict=True)),
         f"{statistics.mean(episodes):.0f} ({papers_episodes})",
-        f"{statistics.median(seconds):.0f}, {max(seconds):.0f} ({cap})",
+        f"{statistics.median(seconds):.0f}, {max(seconds):.0f}",
     )
 
 
-def ars(caps=CAP_SECONDS, seeds=SEEDS):
+def ars(tasks=PAPER, seeds=SEEDS, seconds=TRAINING_SECONDS):
     """Seconds hold compiling and validation. A run that meets its cap is scored as it stands."""
     with warnings.catch_warnings(action="ignore", category=tectum.ConvergenceWarning):
         table(
@@ -194,9 +212,9 @@ def ars(caps=CAP_SECONDS, seeds=SEEDS):
                 "threshold",
                 "seeds that reach it",
                 "returns in Gymnasium",
-                "search episodes",
+                "search episodes (* out of time)",
                 "mean (the paper's)",
-                "seconds: median, worst (cap)",
+                "seconds: median, worst",
             ),
-            (_training_row(task, seeds, cap) for task, cap in caps.items()),
+            (_training_row(*finished) for finished in _runs(tasks, seeds, seconds)),
         )

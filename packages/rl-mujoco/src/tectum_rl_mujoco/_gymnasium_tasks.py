@@ -187,7 +187,7 @@ class Ant(Walker2d):
     def _measure_forces(self, sims: Simulations) -> None:
         """Gymnasium's are those of the last Runge-Kutta stage, and a sensor's those of the first.
 
-        So they cannot come from the batch, and are worked out for each live ant that has a constraint.
+        So they cannot come from the batch, and are worked out for each live ant in contact.
         """
         forces, scratch = self._forces, self._scratch
         measured = scratch.cfrc_ext.reshape(-1)

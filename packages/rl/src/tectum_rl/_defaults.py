@@ -15,6 +15,8 @@ HIDDEN_UNITS = 8
 SMALL_SEARCH = "cmaes(sigma=1.0, population=16, restarts=9)"
 LARGE_SEARCH = "ars(sigma=0.03, lr=0.02, directions=16, top=8)"
 GAIT_SEARCH = "ars(sigma=0.03, lr=0.02, directions=16, top=4)"
+BALANCED_GAIT_SEARCH = "ars(sigma=0.025, lr=0.01, directions=8, top=4)"
+"""For a body that can fall. Bolder steps teach it only to dive forward."""
 MOST_FOR_SMALL_SEARCH = 100
 """Parameters. The generations that a covariance takes to adapt grow as their square."""
 
@@ -70,7 +72,7 @@ def build_network(
     return Network(inputs, [*layers, f"dense({outputs})"], backend=backend, seed=seed)
 
 
-def choose_trainer(network: Network, *, is_locomotion: bool) -> str:
-    if is_locomotion:
-        return GAIT_SEARCH
+def choose_trainer(network: Network, locomotion_bonus: float | None) -> str:
+    if locomotion_bonus is not None:
+        return BALANCED_GAIT_SEARCH if locomotion_bonus else GAIT_SEARCH
     return SMALL_SEARCH if network.parameters.size <= MOST_FOR_SMALL_SEARCH else LARGE_SEARCH

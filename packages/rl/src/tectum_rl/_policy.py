@@ -69,7 +69,7 @@ class Policy(Checked):
             network = build_network(arena, layers, self.backend, seed, is_locomotion=walks)
             threshold = getattr(arena.environment.spec, "reward_threshold", None)
         target = threshold if self.target is None else self.target
-        trainer = trainer or tectum.trainers.build(choose_trainer(network, is_locomotion=walks))
+        trainer = trainer or tectum.trainers.build(choose_trainer(network, bonus))
         problem = ControlProblem(
             data.environment,
             network,
