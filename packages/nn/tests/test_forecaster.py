@@ -170,6 +170,9 @@ def test_series_of_very_different_sizes_share_a_model_that_serves_a_new_one():
     assert forecast.index.names == ["shop", "when"]
     for name, size in sizes.items():
         assert (forecast.loc[name, "level"] / size).tolist() == pytest.approx(truth, abs=0.25)
+    pd.testing.assert_frame_equal(model.predict(long.set_index(["shop", "when"])), forecast)
+    with pytest.raises(DataError, match="'shop' is missing"):
+        model.predict(long.rename(columns={"shop": "Shop"}))
     assert model.predict(dated(50 * wave())).tolist() == pytest.approx(50 * truth, abs=12)
 
 
@@ -242,6 +245,10 @@ def test_a_grid_search_finds_the_season():
         (dated(wave()).reset_index().astype(str), {"time": "when"}, "to_datetime"),
         (dated(wave()), {"target": "depth"}, "the columns are level"),
         (wave(12), {}, "Training needs"),
+        (wave(), {"horizon": 10**9}, "Training needs"),
+        (dated(wave()), {"horizon": 10**9}, "Training needs"),
+        (np.ones((99, 400)), {}, "limit of 2048"),
+        (dated(wave()).rename(index=str).rename_axis(None), {}, "to_datetime"),
         ([], {}, "shape"),
         (wave(), {"horizon": 0}, "horizon must be"),
         (wave(), {"window": 2.5}, "window must be"),

@@ -50,6 +50,13 @@ def test_class_weights_that_make_no_sense_are_refused(class_weight):
         NetworkClassifier(class_weight=class_weight).fit([[0], [1]], ["a", "b"])
 
 
+def test_the_default_reads_a_recording_both_ways_unless_the_trainer_truncates():
+    x, y, _ = subjects()
+    for trainer, can_stream in (None, False), ("adam(truncate=2)", True):
+        first = NetworkClassifier(trainer=trainer, epochs=1).fit(x, y).network_.layers[0]
+        assert tectum.Network(12, [first]).can_stream == can_stream
+
+
 def test_the_confusion_matrix_has_a_row_for_each_true_label_even_a_new_one():
     model = NetworkClassifier([], epochs=50, trainer="rprop").fit([[0], [1]], ["a", "b"])
     labels, counts = model.confusion([[0], [1], [1], [0]], ["a", "a", "b", "c"])

@@ -9,6 +9,8 @@ from tectum_nn._layers.pooling import Ends, Last, Mean
 
 TABLE_LAYERS = ("dense(64, relu)",)
 SEQUENCE_LAYERS = ("lstm(64)",)
+RECORDING_LAYERS = ("bidirectional(gru(32, reset_after=True))",)
+"""For one label on a whole sequence, which may hang on its start as much as on its end."""
 
 
 def layer_list(layers: Any) -> list[Any]:

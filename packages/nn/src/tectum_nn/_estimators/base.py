@@ -132,6 +132,10 @@ class NetworkEstimator(Estimator):
         decay = self._DEFAULT_WEIGHT_DECAY
         return self.trainer or f"adam(lr={lr:.2g}, weight_decay={decay}, clip=1)"
 
+    def _hidden_layers(self) -> Any:
+        """None leaves them to ``complete``."""
+        return self.layers
+
     def _build(self, y: Any, data: Labelled, train: Labelled, names: list[str], seed: int) -> None:
         loss = self.loss or self._DEFAULT_LOSS
         built = tectum.losses.build(loss)
@@ -141,7 +145,12 @@ class NetworkEstimator(Estimator):
         inputs = Inputs.unscaled(self.side or {}, names, self.n_features_in_)
         width = inputs.width
         layers = complete(
-            self.layers, built, width, outputs, sequences=self.sequences_, per_step=self.per_step_
+            self._hidden_layers(),
+            built,
+            width,
+            outputs,
+            sequences=self.sequences_,
+            per_step=self.per_step_,
         )
         dtype = self.dtype or ("float32" if self.sequences_ else data.x.values.dtype.name)
         network = Network(width, layers, loss=loss, seed=seed, backend=self.backend, dtype=dtype)

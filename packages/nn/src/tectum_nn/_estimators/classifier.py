@@ -9,6 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 import tectum
 from tectum import Array, DataError, Dataset, HostLoss, Scores
+from tectum_nn._estimators.assembly import RECORDING_LAYERS
 from tectum_nn._estimators.base import NetworkEstimator
 from tectum_nn._estimators.classes import (
     as_probabilities,
@@ -32,7 +33,8 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
     ----------
     layers : list of layers or specs, default=None
         The hidden layers; pooling and the output layer are added. None is ``dense(64, relu)`` for
-        a table and ``lstm(64)`` for sequences.
+        a table and ``lstm(64)`` for sequences, but a bidirectional GRU of 32 units where a whole
+        sequence has one label and the trainer does not truncate.
     loss : loss or spec, default=None
         None is ``cross_entropy`` here, and ``squared`` for the regressor.
     class_weight : "balanced" or dict, default=None
@@ -112,6 +114,12 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
             scale=scale, warm_start=warm_start, backend=backend, dtype=dtype,
             random_state=random_state,
         )  # fmt: skip
+
+    def _hidden_layers(self) -> Any:
+        if self.layers is not None or not self.sequences_ or self.per_step_:
+            return self.layers
+        truncates = getattr(tectum.trainers.build(self.trainer), "truncate", None)
+        return None if truncates else RECORDING_LAYERS
 
     def _check_targets(self, y: Table) -> Table:
         if y.width != 1:

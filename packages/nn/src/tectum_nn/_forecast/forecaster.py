@@ -135,7 +135,7 @@ class Forecaster(ForecastEstimator):
 
     def predict_quantiles(self, X: Any, quantiles: Sequence[float] = BAND) -> Any:
         """Like ``predict``, with a last axis or a column for each quantile. They never cross."""
-        frames, data = self._read(X)
+        (frames, data), quantiles = self._read(X), np.ravel(quantiles).tolist()
         names = [_column(name, level) for name in self.roles_.targets for level in quantiles]
         return frames.present(data, self._quantiles(data, quantiles), names)
 

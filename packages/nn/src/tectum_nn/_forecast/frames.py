@@ -1,7 +1,7 @@
 """From arrays and pandas objects to a ``Timeline``, and from forecasts back to their form."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -24,7 +24,8 @@ class Roles(NamedTuple):
 
     @classmethod
     def choose(cls, data: Any, target: Any, time: Any, sequence: Any) -> Self:
-        columns = list(_columns(_pieces(data)[0]))
+        first = _pieces(data)[0]
+        columns, index_name = list(_columns(first)), getattr(_time_index(first), "name", None)
 
         def named(setting: str, column: Any) -> str:
             if str(column) in columns:
@@ -34,7 +35,7 @@ class Roles(NamedTuple):
             known = ", ".join(columns)
             raise SpecError(f"{setting} names {column!r}, and the columns are {known:.200}.")
 
-        time = None if time is None else named("time", time)
+        time = None if time in (None, index_name) else named("time", time)
         sequence = None if sequence is None else named("sequence", sequence)
         rest = [name for name in columns if name not in (time, sequence)]
         wanted = target if isinstance(target, list | tuple) else [target]
@@ -79,6 +80,9 @@ class Frames:
             if names is needed:
                 names = [name for name in roles.columns if name in needed]
             return dict(zip(names, table.values(), strict=True))
+        if table.keys() - {*needed, roles.time, roles.sequence}:  # perhaps one is misspelt
+            clock = roles.time if _time_index(piece) is None else None
+            needed += filter(None, (roles.sequence, clock))
         for name in (name for name in needed if name not in table):
             raise DataError(f"The column {name!r} is missing. There are: {', '.join(table):.200}.")
         return table
@@ -141,7 +145,8 @@ class Frames:
             return self.each(list(forecasts[:, :, 0] if forecasts.shape[2] == 1 else forecasts))
         import pandas as pd  # type: ignore[import-untyped]
 
-        tables, time = [], data.schema.get("time_column", "step")
+        tables: list[Any] = []
+        time = data.schema.get("time_column", "step")
         for values, stamps in zip(forecasts, data.future(forecasts.shape[1]), strict=True):
             index = _like(self._clocks[len(tables) if self._is_list else 0], pd.Index(stamps))
             table = pd.DataFrame(values.reshape(len(index), -1), index.rename(time), list(names))
@@ -165,7 +170,11 @@ def _pieces(data: Any) -> list[Any]:
             raise DataError(
                 f"A series has shape (steps,) or (steps, columns), not {np.shape(piece)}."
             )
-    return pieces
+    return [one.reset_index() if _has_index_levels(one) else one for one in pieces]
+
+
+def _has_index_levels(piece: Any) -> bool:
+    return hasattr(piece, "iloc") and piece.index.nlevels > 1
 
 
 def _columns(piece: Any) -> dict[str, Any]:
@@ -181,15 +190,15 @@ def _columns(piece: Any) -> dict[str, Any]:
 
 
 def _time_index(piece: Any) -> Any:
-    """An index of dates or durations, or a named one of numbers. Others only number the rows."""
+    """A pandas index, unless it has plain numbers and no name, and so only labels the rows."""
     if not hasattr(piece, "iloc"):
         return None
-    index = piece.index
-    is_time = index.dtype.kind in "Mm" or hasattr(index, "to_timestamp")
-    return index if is_time or index.inferred_type == "date" or any(index.names) else None
+    return None if piece.index.dtype.kind in "iuf" and not piece.index.name else piece.index
 
 
 def _stamps(clock: Any) -> Array:
+    if type(next(iter(clock))) is date:
+        clock = np.asarray(clock, "M8[D]")
     try:
         stamps = TimeStep.stamps(clock)
     except DataError as error:
@@ -241,7 +250,7 @@ def _numbers(table: Mapping[str, Any], name: str) -> Array:
 
 def _rows_by_key(table: Mapping[str, Any], name: str | None) -> dict[Any, Array]:
     rows: dict[Any, list[int]] = {}
-    for row, key in enumerate(table[name].tolist() if name in table else ()):
+    for row, key in enumerate(table[name].tolist() if name and name in table else ()):
         if str(key) in ("nan", "None", "<NA>"):
             raise DataError(f"Row {row} has no value of {name!r}, so it is in no series.")
         rows.setdefault(key, []).append(row)

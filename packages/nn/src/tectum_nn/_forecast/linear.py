@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tectum import Array
+from tectum import Array, DataError
 from tectum_nn._forecast.gauge import Gauge
 from tectum_nn._forecast.windows import Reach, Windows
 
 _MOST_TARGET_CELLS, _MOST_INPUT_CELLS = 768, 256
+_MOST_FORECASTS = 2048
+"""Of horizon times targets. The fit takes time as its cube."""
 _MOST_WINDOWS = 16_384
 _PENALTIES = np.logspace(-6, 2, 17)
 """As shares of a feature's mean square."""
@@ -48,6 +50,11 @@ def fit_linear(gauge: Gauge, train: Windows, validation: Windows | None) -> tupl
     columns are read.
     """
     reach, targets, columns = train.reach, train.targets, len(gauge.offset)
+    if reach.horizon * targets > _MOST_FORECASTS:
+        raise DataError(
+            f"A horizon of {reach.horizon} for {targets} target(s) is more than the limit of "
+            f"{_MOST_FORECASTS} values. Take longer time steps, or make each target a series."
+        )
     own, others = _cells(reach, targets, columns)
     cells = np.concatenate([own, others])
     learnt = _moments(gauge, train, cells)
