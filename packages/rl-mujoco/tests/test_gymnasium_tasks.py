@@ -110,12 +110,12 @@ def test_an_edited_model_is_the_one_that_is_stepped(stepped):
         return environment
 
     network, rows = _population(on_the_moon(), 2)
-    moon, plain, earth = (
+    moon, copied, plain, earth = (
         rollout(source, network, rows, max_steps=30).returns.tolist()
-        for source in (on_the_moon, _plain(on_the_moon), "Hopper-v5")
+        for source in (on_the_moon, on_the_moon(), _plain(on_the_moon), "Hopper-v5")
     )
     assert stepped
-    assert moon == pytest.approx(plain, rel=1e-12)
+    assert moon == copied == pytest.approx(plain, rel=1e-12)
     assert moon != pytest.approx(earth)
 
 

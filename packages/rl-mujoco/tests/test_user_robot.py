@@ -125,6 +125,7 @@ def test_a_robot_keeps_gymnasiums_contract_and_can_be_pickled():
 
 def test_a_robots_fast_rollout_equals_its_plain_one():
     environment = robot("cart.xml", _height, terminate=_strayed, episode_steps=25)
+    environment.unwrapped.model.opt.gravity[2] = -5
     network = tectum.Network(7, ["dense(2)"])
     rows = np.random.default_rng(0).normal(0, 0.4, (8, network.parameters.size))
     fast, plain = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import gymnasium
+import mujoco
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils import EzPickle
@@ -22,7 +23,8 @@ from tectum_rl_mujoco._task import Task
 class TaskEnv(gymnasium.Env[Array, Array], EzPickle):
     """One episode of a task at a time. It has no time limit of its own, as is Gymnasium's custom.
 
-    A simulation that breaks down terminates its episode, with ``info["unstable"]`` set.
+    A simulation that breaks down terminates its episode, with ``info["unstable"]`` set. Edits
+    to ``model`` count from the next reset.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 50}  # noqa: RUF012
@@ -32,7 +34,7 @@ class TaskEnv(gymnasium.Env[Array, Array], EzPickle):
         EzPickle.__init__(self, task, render_mode)
         self._camera: Camera | None = None
         self.task, self.model, self.render_mode = task, task.model, render_mode
-        self.sims = Simulations(task.model, 1)
+        self.sims, self._digest = Simulations(task.model, 1), _digest(task.model)
         self._episodes = Episodes(task, self.sims, [np.random.default_rng(0)])
         self.action_space = task.action_space
         self.observation_space = Box(-np.inf, np.inf, self._episodes.observe()[0].shape, np.float64)
@@ -43,6 +45,8 @@ class TaskEnv(gymnasium.Env[Array, Array], EzPickle):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
+        if (digest := _digest(self.model)) != self._digest:  # the simulation runs on a copy
+            self.sims, self._digest = Simulations(self.model, 1), digest
         self._episodes = Episodes(self.task, self.sims, [self.np_random])
         return self._episodes.observe()[0], {}
 
@@ -69,3 +73,9 @@ class TaskEnv(gymnasium.Env[Array, Array], EzPickle):
     def batched_rollout(self, batch: Batch) -> Rollout | None:
         """A subclass may step in another way, so it takes the plain path."""
         return roll_out(self.task, batch) if type(self) is TaskEnv else None
+
+
+def _digest(model: mujoco.MjModel) -> int:
+    saved = np.empty(mujoco.mj_sizeModel(model), np.uint8)
+    mujoco.mj_saveModel(model, None, saved)
+    return hash(saved.tobytes())

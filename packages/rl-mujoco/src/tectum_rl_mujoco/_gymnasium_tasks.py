@@ -170,9 +170,8 @@ class Ant(Walker2d):
         super().reset(sims, rngs)
         self._x = sims.xpos[:, self.model.body(self.env._main_body).id, 0]
         self._scratch, self._time = mujoco.MjData(self.model), sims.time.copy()
-        self._forces = np.zeros((len(rngs), self.model.nbody * 6)).clip(
-            *self.env._contact_force_range
-        )
+        no_forces = np.zeros((len(rngs), self.model.nbody * 6))
+        self._forces = no_forces.clip(*self.env._contact_force_range)
 
     def reward(self, sims: Simulations, actions: Array) -> Array:
         self._measure_forces(sims)

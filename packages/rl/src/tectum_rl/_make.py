@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import parse_env_id
+from gymnasium.utils import EzPickle
 
 import tectum
 import tectum_rl.environments  # noqa: F401  (registers our ids with Gymnasium)
@@ -22,7 +24,7 @@ def make(environment: Environment, **options: Any) -> Env:
     ``options``, such as ``render_mode``, go to its constructor. An instance is copied.
     """
     if isinstance(environment, gymnasium.Env):
-        return copy.deepcopy(environment)
+        return _copied(environment)
     if callable(environment):
         return environment(**options)
     if not isinstance(environment, str):
@@ -44,6 +46,18 @@ def names_environment(source: str) -> bool:
     except gymnasium.error.Error:
         return False
     return version is not None or any(spec.name == name for spec in gymnasium.registry.values())
+
+
+def _copied(environment: Env) -> Env:
+    """An ``EzPickle`` is copied by making it anew, which would drop edits, as to a MuJoCo model."""
+    inner = environment.unwrapped
+    if isinstance(inner, EzPickle):
+        with contextlib.suppress(TypeError, ValueError):  # it holds a C object or pointer
+            clone = object.__new__(type(inner))
+            copies = {id(inner): clone}
+            vars(clone).update(copy.deepcopy(vars(inner), copies))
+            return copy.deepcopy(environment, copies)
+    return copy.deepcopy(environment)
 
 
 def _is_spec(source: str) -> bool:
