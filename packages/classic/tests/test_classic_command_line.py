@@ -92,7 +92,7 @@ def test_an_index_keeps_every_row_and_answers_with_their_names(run, model, metri
         ("sizes.csv --model minhash", "have no 0"),
         ("reber --model gaussian_rbm", "rows of one length"),
         ("sizes.csv --model 'gaussian_process(max_gib=1e-6)'", "GiB of memory"),
-        ("sizes.csv --model 'minhash(recall=90)'", "recall must be"),
+        ("sizes.csv --model 'euclidean_lsh(recall=90)'", "recall must be"),
         ("sizes.csv --model gaussian_rbm --trainer adam", "contrastive_divergence"),
     ],
 )

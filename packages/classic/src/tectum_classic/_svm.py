@@ -1,7 +1,7 @@
 """The kernel support vector machine."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse, special
@@ -26,7 +26,7 @@ _LOG2_GAMMA = range(-8, 5, 2)
 _EXPONENT = number("between -100 and 100", lambda n: abs(n) < 100)
 _EXPONENTS = Rule(
     "None or a list of exponents, such as [-1, 1, 3]",
-    lambda ns: ns is None or (np.iterable(ns) and len(ns) > 0 and all(map(_EXPONENT.accepts, ns))),
+    lambda ns: ns is None or (np.ndim(ns) == 1 and len(ns) > 0 and all(map(_EXPONENT.accepts, ns))),
 )
 
 
@@ -58,7 +58,6 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
             "None, 'balanced' or a dict of weights by class",
             lambda weight: isinstance(weight, Mapping) or weight in (None, "balanced"),
         ),
-        "n_jobs": Annotated[int, whole("a number of jobs")] | None,
         "max_gib": Positive,
     }
     _FACTS = (

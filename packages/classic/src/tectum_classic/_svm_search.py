@@ -1,5 +1,6 @@
 """Cross-validation of an SVM over a grid of C and gamma."""
 
+import functools
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
-from sklearn.utils.parallel import Parallel, delayed
 
-from tectum import Array, DataError
+from tectum import Array, DataError, Workers
 from tectum_classic._svm_solver import Kernel, Solution, standings, worst_margins
 
 _STEPS_PER_ROW = 200
@@ -52,10 +52,9 @@ def search(
     n_jobs: int | None,
 ) -> Outcome:
     """Try each kernel with each of the rising ``penalties``. A tie goes to the smoother model."""
-    columns = Parallel(n_jobs or None)(
-        delayed(_try_kernel)(X, labels, folds, class_weights, penalties, kernel)
-        for kernel in kernels
-    )
+    trial = functools.partial(_try_kernel, X, labels, folds, class_weights, penalties)
+    with Workers(lambda: trial, n_jobs) as workers:
+        columns = list(workers.map(kernels))
     accuracies = np.column_stack([column for column, _ in columns])
     row, column = divmod(int(np.nanargmax(accuracies)), len(kernels))
     return Outcome(accuracies, (row, column), columns[column][1], folds >= 0)
