@@ -85,6 +85,12 @@ def test_a_plugin_that_cannot_be_imported_fails_with_the_cause(site, command):
     assert len(re.findall("failed (setup|loading): .*ZeroDivisionError", printed)) == 2
 
 
+def test_a_crash_is_reported_with_the_plugins_own_line(site, command):
+    source = "import tectum\nclass Cell(tectum.Layer):\n def step(self, scope, x): return x or 0"
+    site.install("acme", source, layers={"cell": "Cell"})
+    assert re.search(r"setup: TraceError: .*acme\.py, line 3\)", command("check", "acme")[1])
+
+
 def test_an_unknown_distribution_or_backend_is_the_users_mistake(site, command):
     install_cells(site, "acme")
     assert re.match(r"\(2, .*Did you mean acme\?", str(command("check", "acne")))
@@ -112,7 +118,7 @@ def test_a_missing_component_names_its_package_and_the_folders_to_install(packag
     advice = f"pip install '{packages / 'near'}' '{packages / 'far'}'"
     with pytest.raises(tectum.UnknownNameError, match="It is in acme-far") as refusal:
         tectum.trainers.build("roam(3)")
-    assert str(refusal.value).endswith(advice)
+    assert str(refusal.value).endswith(f"`{advice}`.")
     assert advice in command("plugins", "roam")[1]
     assert advice in command("check", "acme-far")[1]
     with pytest.raises(tectum.UnknownNameError, match=r"Installed: none\.$"):
@@ -123,15 +129,3 @@ def test_without_a_checkout_a_missing_component_points_to_the_source(site, monke
     monkeypatch.setattr(checkout, "_source_of_core", lambda: None)
     with pytest.raises(tectum.UnknownNameError, match="README in tectum's source"):
         tectum.trainers["roam"]
-
-
-def test_the_listing_leaves_a_backend_that_auto_never_takes_until_it_is_named(site, command):
-    source = """
-        import tectum
-        class Heavy:
-            priority = -1
-            def __init__(self): raise tectum.BackendError("It was tried.")
-    """
-    site.install("acme", source, backends={"heavy": "Heavy"})
-    assert "It was tried" not in command("plugins")[1]
-    assert "It was tried" in command("plugins", "heavy")[1]

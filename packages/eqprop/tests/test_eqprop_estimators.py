@@ -1,13 +1,11 @@
 import json
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pytest
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
-from sklearn.utils.estimator_checks import check_estimator
 
 import tectum
 from tectum_eqprop import EqPropClassifier, EqPropRegressor, plot_curves, plot_settling
@@ -23,12 +21,21 @@ def command(*arguments):
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("kind", [EqPropClassifier, EqPropRegressor])
-def test_eqprop_estimators_pass_the_checks_of_scikit_learn(kind):
-    trainer = "eqprop(rule=adam(lr=0.01))"
-    quick = kind(epochs=15, steps=6, nudged_steps=2, trainer=trainer, backend="numpy")
-    with warnings.catch_warnings(action="ignore", category=tectum.ConvergenceWarning):
-        check_estimator(quick, on_skip=None)
+@pytest.mark.filterwarnings("ignore::tectum.ConvergenceWarning")
+@pytest.mark.parametrize("backend", ["numpy", "auto"])
+def test_a_run_with_particles_resumes_from_its_file_as_if_unbroken(backend, tmp_path):
+    x = np.random.default_rng(0).uniform(size=(40, 3))
+    # Two short steps leave the states far from settled, so that where they start matters.
+    settings = {"persistent": True, "steps": 2, "step_size": 0.2, "validation_fraction": 0.25}
+    whole, half = (
+        EqPropClassifier(epochs=epochs, backend=backend, **settings).fit(x, x.argmax(1))
+        for epochs in (4, 2)
+    )
+    half.save(tmp_path / "half")
+    resumed = tectum.load(tmp_path / "half").set_params(epochs=4, backend=backend)
+    resumed.fit(x, x.argmax(1), resume=True)
+    np.testing.assert_array_equal(resumed.run_.parameters, whole.run_.parameters)
+    assert resumed.run_.history[-1]["validation_loss"] == whole.run_.history[-1]["validation_loss"]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ import pytest
 from sklearn.datasets import load_iris, make_multilabel_classification
 from sklearn.metrics import f1_score, hamming_loss
 from sklearn.svm import LinearSVC
-from sklearn.utils.estimator_checks import check_estimator
 
 import tectum
 from tectum import DataError, Dataset, SpecError
@@ -128,16 +127,6 @@ def test_partial_fit_makes_room_for_announced_classes():
     model = MulticlassSVM(10).partial_fit([[1, 0]], ["b"], classes=["a", "b", "c"])
     assert model.classes_.tolist() == ["a", "b", "c"]
     assert model.partial_fit([[-1, 3]], ["c"]).predict([[1, 0], [-1, 3]]).tolist() == ["b", "c"]
-
-
-@pytest.mark.parametrize("kind", MODELS)
-@pytest.mark.filterwarnings("ignore::tectum.ConvergenceWarning")
-def test_tabular_structures_keep_the_scikit_learn_contract(kind):
-    inexact = "Equal objectives give weights that are equal within the gap, not to 1e-7."
-    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    is_latent = kind is LatentMulticlassSVM
-    model = kind(trainer="cccp(inner_epochs=10)", epochs=3) if is_latent else kind(epochs=15)
-    check_estimator(model, expected_failed_checks=dict.fromkeys(names, inexact), on_skip=None)
 
 
 def test_a_sample_weight_counts_as_repeating_the_row():

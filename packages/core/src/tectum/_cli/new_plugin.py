@@ -46,7 +46,10 @@ def new_plugin(
     *,
     kind: Annotated[Kind, Option(case_sensitive=False, help="What it offers.")] = Kind.LAYER,
 ) -> None:
-    """Write an installable plugin, with a working component, its test and a README."""
+    """Start a plugin of your own.
+
+    The new folder is an installable distribution with a working component, its tests and a README.
+    """
     import importlib_metadata
 
     registry, arguments = _USES[kind]

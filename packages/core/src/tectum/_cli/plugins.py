@@ -55,8 +55,7 @@ def _entries(registry: Registry, wanted: str | None) -> list[dict[str, Any]]:
             "name": name,
             "distribution": offer.distribution,
             "version": offer.version,
-            "problem": _fault(registry, offer, is_named=name == wanted)
-            or _clash(registry, name, offers),
+            "problem": _fault(registry, offer) or _clash(registry, name, offers),
             **({} if wanted is None else _details(name, offer)),
         }
         for name, offers in sorted(registry.providers().items())
@@ -65,16 +64,11 @@ def _entries(registry: Registry, wanted: str | None) -> list[dict[str, Any]]:
     ]
 
 
-def _fault(registry: Registry, offer: Provider, *, is_named: bool) -> str | None:
-    """Metadata cannot tell whether a backend works here, so backends alone are tried.
-
-    The list tries those that ``auto`` does, which have to be quick about it anyway.
-    """
+def _fault(registry: Registry, offer: Provider) -> str | None:
+    """Metadata cannot tell whether a backend works here, so backends alone are tried."""
     if registry is backends:
         try:
-            factory = offer.load()
-            if is_named or getattr(factory, "priority", 0) >= 0:
-                factory()
+            offer.load()()
         except Exception as error:
             return str(error)
     return offer.refusal

@@ -37,7 +37,7 @@ def where_to_find(name: str, *registries: str) -> str:
 def how_to_install(distribution: str) -> str:
     """A sentence with the command, if this is one of the packages and it is not installed."""
     folders = dict.fromkeys(_folders(distribution, _packages()))
-    return f" To install it: pip install {shlex.join(map(str, folders))}" if folders else ""
+    return f" Install it with `pip install {shlex.join(map(str, folders))}`." if folders else ""
 
 
 def _folders(distribution: str, packages: dict[str, _Package]) -> Iterator[Path]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from tectum._errors import PluginError
 
 if TYPE_CHECKING:
-    from importlib_metadata import Distribution, EntryPoint, EntryPoints
+    from importlib_metadata import EntryPoint, EntryPoints
 
 PLUGIN_API = 1
 """A plugin names the versions that it works with in the entry-point group ``tectum.api``."""
@@ -36,8 +36,8 @@ class Installed:
     """An entry point of an installed distribution."""
 
     def __init__(self, entry: EntryPoint) -> None:
-        assert entry.dist is not None
-        self.name, self._entry, self._dist = entry.name, entry, entry.dist
+        self.name, self._entry = entry.name, entry
+        self._dist: Any = entry.dist
 
     @property
     def distribution(self) -> str:
@@ -95,7 +95,7 @@ def canonical(distribution: str) -> str:
 
 
 @functools.cache
-def _identity(distribution: Distribution) -> tuple[str, str]:
+def _identity(distribution: Any) -> tuple[str, str]:
     """A distribution parses its metadata again whenever it is asked for any of them."""
     return canonical(distribution.name), distribution.version
 

@@ -64,6 +64,9 @@ def tectum_read_data(source: str, options: Mapping[str, Any]) -> Dataset | None:
     ``options`` holds the user's data options, laid over the ``schema`` of the training data when
     these are further data for the same model. Targets may then be absent. For a model that was
     saved without a schema, ``input_count`` and, if known, ``input_columns`` stand in for it.
+
+    Look up only the options that you understand: one of the user's that no reader looks up is
+    refused as not applying.
     """
 
 

@@ -15,7 +15,7 @@ from tectum.testing._outcomes import Checks
 def dataset_checks(data: object, example: Example) -> Checks:
     if not isinstance(data, Dataset):
         return {}
-    parts = [data] if data.test is None else [data, data.test]
+    parts: list[Dataset] = [data] if data.test is None else [data, data.test]
 
     def inputs() -> None:
         expect(all(map(len, parts)), "It, or its test part, has no examples.")

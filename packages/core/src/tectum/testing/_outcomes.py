@@ -1,7 +1,9 @@
 """What a check found. A check fails by raising, and declines to run by raising ``SkipTest``."""
 
+import traceback
 import warnings
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Literal, NamedTuple
 from unittest import SkipTest
 
@@ -47,6 +49,15 @@ def attempt(name: str, check: Callable[[], object]) -> Outcome:
         return Outcome(name, "skipped", str(skip))
     except Exception as error:
         is_verdict = isinstance(error, AssertionError) and str(error)
-        reason = str(error) if is_verdict else f"{type(error).__name__}: {error}"
+        reason = str(error) if is_verdict else f"{type(error).__name__}: {error}{_place(error)}"
         return Outcome(name, "failed", reason.strip(), error)
     return Outcome(name, "passed")
+
+
+def _place(error: Exception) -> str:
+    """The innermost line outside core, which is the likeliest to be the author's."""
+    core = Path(__file__).parents[1]
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not Path(frame.filename).is_relative_to(core):
+            return f" ({frame.filename}, line {frame.lineno})"
+    return ""
