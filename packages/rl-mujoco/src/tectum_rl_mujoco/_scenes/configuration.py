@@ -89,7 +89,7 @@ def _add_sensor(scene: Scene, entry: str) -> None:
     if len(given) < len(arguments) + len(keywords) or not given.keys() <= set(names):
         raise DataError(f"{kind} takes {', '.join(names)}.")
     label, point = given.get("name") or kind, given.get("point", ORIGIN)
-    subjects = [given.get(name) for name in names if name not in ("name", "point")]
+    subjects: list[Any] = [given.get(name) for name in names if name not in ("name", "point")]
     if quantity == "distance":
         targets = subjects
     elif subjects:
