@@ -113,6 +113,15 @@ def test_memory_grows_with_the_series_and_not_with_the_window():
     assert long < copies / 3
 
 
+def test_windows_that_are_cut_for_each_batch_train_as_those_that_are_kept(monkeypatch):
+    y = wave(noise=1) ** 2
+    kept = quick().fit(y).run_
+    monkeypatch.setattr("tectum_nn._forecast.problem._MOST_KEPT", 0)
+    cut = quick().fit(y).run_
+    np.testing.assert_allclose(cut.parameters, kept.parameters, atol=1e-5)
+    assert cut.best_loss == pytest.approx(kept.best_loss)
+
+
 def test_scores_equal_a_plain_loop_and_leave_out_what_was_filled_in():
     y = wave(200)
     y[[20, 170, 171]] = np.nan

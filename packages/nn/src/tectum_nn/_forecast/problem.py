@@ -2,7 +2,7 @@
 
 import functools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ _Bound = tuple[list[Any], Callable[..., None]]
 
 _SAMPLE = 4096
 """The most windows that validation, or a black-box trainer's candidate, is scored on."""
+_MOST_KEPT = 2**19
+"""Windows of so few values in all are scaled once, and not again for every batch."""
 _DOUBT = 2
 """The relative gain, summed over horizons that do not overlap, that earns half the trust."""
 
@@ -50,13 +52,16 @@ class ResidualProblem:
             self.backend.empty((size,), network.dtype) for size in (1, network.parameters.size)
         )
         # A trainer's weights take turns in two buffers, and an epoch's last batch may be short.
-        self._bound: deque[tuple[Any, _Bound]] = deque(maxlen=4)
+        self._bound: deque[tuple[Any, int, _Bound]] = deque(maxlen=4)
         self.size = self._worth = 1.0
         self._sample = train.thinned(_SAMPLE)
-        batches = (self._batch(train, origins) for origins in self._sample.chunks())
+        batches = self._batches(self._sample)
         sums = [(np.vdot(w * errors, errors), w.sum(), w.size) for _, errors, w in batches]
         squares, total, count = np.sum(sums, axis=0)
         self.size, self._worth = float(np.sqrt(squares / total)) or 1.0, total / count
+        self._kept = self._send(self._batch(train, train.origins)) if _is_small(train) else None
+        held = self.validation
+        self._kept_validation = list(self._batches(held)) if held and _is_small(held) else None
 
     def _batch(self, windows: Windows, origins: Array) -> tuple[Array, Array, Array]:
         past, future, weights = self._gauge.batch(windows, origins)
@@ -75,42 +80,51 @@ class ResidualProblem:
     ) -> Iterator[tuple[Any, Any]]:
         if truncate is not None:
             raise SpecError("A forecaster's window limits its gradients. Leave truncate out.")
-        batch = self._batch(self._train, self._train.origins[rows])
-        buffers, call = self._bound_to(weights(), batch)
-        for buffer, values in zip(buffers, batch, strict=True):
-            buffer[...] = self.backend.asarray(values, self._network.dtype)
-        call(seed=seed)
+        if self._kept is not None:
+            self._bound_to(weights(), len(rows), lambda: self._kept)[1](rows, seed)
+        else:
+            batch = self._batch(self._train, self._train.origins[rows])
+            buffers, call = self._bound_to(weights(), len(rows), lambda: self._send(batch))
+            for buffer, values in zip(buffers, batch, strict=True):
+                buffer[...] = self.backend.asarray(values, self._network.dtype)
+            call(seed=seed)
         yield self._out
 
-    def _bound_to(self, weights: Any, batch: tuple[Array, ...]) -> _Bound:
-        """Buffers for a batch of this size, and a call on them that checks them only once."""
-        count, dtype = len(batch[0]), self._network.dtype
-        for known, bound in self._bound:
-            if known is weights and bound[0][0].shape[0] == count:
+    def _send(self, batch: tuple[Array, ...]) -> list[Any]:
+        return [self.backend.asarray(values, self._network.dtype) for values in batch]
+
+    def _bound_to(self, weights: Any, count: int, make_buffers: Callable[[], Any]) -> _Bound:
+        """Buffers for batches of ``count`` windows, and a call that checks them only once."""
+        for known, known_count, bound in self._bound:
+            if known is weights and known_count == count:
                 return bound
-        buffers = [self.backend.empty(values.shape, dtype) for values in batch]
+        buffers = make_buffers()
         bound = buffers, self._backward.bind(weights, *buffers, 1 / count, out=self._out)
-        if self.backend.asarray(weights, dtype) is weights:
-            self._bound.append((weights, bound))
+        if self.backend.asarray(weights, self._network.dtype) is weights:
+            self._bound.append((weights, count, bound))
         return bound
 
-    def _products(self, parameters: Array, windows: Windows) -> Array:
+    def _batches(self, windows: Windows) -> Iterator[tuple[Array, Array, Array]]:
+        return (self._batch(windows, origins) for origins in windows.chunks())
+
+    def _products(self, parameters: Array, batches: Iterable[tuple[Array, ...]]) -> Array:
         """The mean of residual², of residual times output, and of output²."""
         sums, network = np.zeros(4), self._network.astype(self._network.dtype)
         network.parameters = parameters
-        for origins in windows.chunks():
-            x, residuals, weights = self._batch(windows, origins)
+        for x, residuals, weights in batches:
             output = network(x)
             pairs = (residuals, residuals), (residuals, output), (output, output)
             sums += [*(np.vdot(weights * a, b) for a, b in pairs), weights.sum()]
         return sums[:3] / sums[3]
 
     def losses(self, population: Array, seed: tuple[int, ...]) -> Array:
-        return np.array([self._products(one, self._sample) @ [1, -2, 1] for one in population])
+        products = [self._products(one, self._batches(self._sample)) for one in population]
+        return np.array(products) @ [1, -2, 1]
 
     def _judged(self, validation: Windows) -> tuple[float, float, float]:
         """The best share of the network's output, from 0 to 1, and the loss with and without it."""
-        missed, agreed, said = self._products(self.parameters, validation).tolist()
+        batches = self._kept_validation or self._batches(validation)
+        missed, agreed, said = self._products(self.parameters, batches).tolist()
         share = min(max(agreed / said, 0), 1) if said else 0.0
         return share, missed - 2 * share * agreed + share**2 * said, missed
 
@@ -124,3 +138,8 @@ class ResidualProblem:
         share, loss, missed = self._judged(self.validation)
         evidence = (missed - loss) * (len(self.validation) / self.validation.reach.horizon + 1)
         return share * evidence / (evidence + _DOUBT * loss) if evidence > 0 else 0.0
+
+
+def _is_small(windows: Windows) -> bool:
+    first = windows.origins[:1]
+    return len(windows) * (windows.past(first).size + 2 * windows.future(first).size) <= _MOST_KEPT
