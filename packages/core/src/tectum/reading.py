@@ -5,11 +5,14 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from tectum._errors import DataError
 
-__all__ = ["Typed", "check_size", "read_bytes", "read_top", "read_utf8", "reading"]
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+__all__ = ["Typed", "check_size", "read_bytes", "read_top", "read_utf8", "read_xml", "reading"]
 
 MAX_BYTES = 8 * 2**30
 MAX_EXPANSION = 300
@@ -88,6 +91,13 @@ def read_top(path: Path, encoding: str, size: int = 2**16) -> str:
         return top.decode(encoding, "replace").removeprefix("\ufeff")
     except LookupError as error:
         raise _unknown(encoding) from error
+
+
+def read_xml(path: Path, max_bytes: int) -> tuple["Element", list[str]]:
+    """The root, and the text of each comment. An error calls the file "It", for you to name."""
+    from tectum._xml import parse  # hook modules import this one, and must stay light
+
+    return parse(path, max_bytes)
 
 
 def _unpacked(path: Path, file: BinaryIO) -> BinaryIO | gzip.GzipFile:

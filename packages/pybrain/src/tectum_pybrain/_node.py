@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from xml.etree.ElementTree import Element
 
 from tectum import Array, ModelFileError
-from tectum_pybrain import _xml
+from tectum_pybrain import _literals
 
 _CANNOT_REBUILD = {
     "PermutationConnection": "PyBrain does not save its permutation",
@@ -68,10 +68,10 @@ class Node:
     def whole(self, argument: str, default: int | None = None) -> int:
         if default is not None and argument not in self._arguments:
             return default
-        return _xml.whole_number(self._text(argument), f"{argument} of {self}")
+        return _literals.whole_number(self._text(argument), f"{argument} of {self}")
 
     def flag(self, argument: str) -> bool:
-        return _xml.boolean(self._arguments.get(argument, "False"), f"{argument} of {self}")
+        return _literals.boolean(self._arguments.get(argument, "False"), f"{argument} of {self}")
 
     def choice(self, argument: str, nodes: Mapping[str, Node]) -> Node:
         """The node that an argument names."""
@@ -84,5 +84,5 @@ class Node:
         # Every connection that shares a mother asks her again.
         if self._parameters is None or len(self._parameters) != count:
             text = self._element.findtext("Parameters", "[]")
-            self._parameters = _xml.numbers(text, count, str(self))
+            self._parameters = _literals.numbers(text, count, str(self))
         return self._parameters

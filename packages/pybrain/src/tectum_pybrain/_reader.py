@@ -6,14 +6,16 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 import tectum
-from tectum import Array, ModelFileError, SpecError
+from tectum import Array, DataError, ModelFileError, SpecError
+from tectum.reading import read_xml
 from tectum_nn import Squared
-from tectum_pybrain import _xml
 from tectum_pybrain._connections import CONNECTIONS, Connection
 from tectum_pybrain._loss import CrossEntropyOfProbabilities
 from tectum_pybrain._modules import MODULES, Module
 from tectum_pybrain._node import Node
 from tectum_pybrain._wiring import Wiring, as_layer
+
+MAX_BYTES = 128 * 2**20
 
 _NETWORKS = "FeedForwardNetwork", "RecurrentNetwork"
 _SHARED = "SharedFullConnection", "SharedSubsamplingConnection"
@@ -36,11 +38,11 @@ def read_network(
     ``loss`` is for further training. By default it is the one that PyBrain's trainers follow.
     """
     try:
-        element = _choose(_xml.parse(Path(path)), which)
+        element = _choose(read_xml(Path(path), MAX_BYTES)[0], which)
         reader = _Reader(element, recurrent=element.kind(_NETWORKS) == "RecurrentNetwork")
         wiring = reader.wiring()
         _require_savable(wiring)
-    except (ModelFileError, SpecError, OSError) as error:
+    except (DataError, ModelFileError, SpecError, OSError) as error:
         reason = str(error).rstrip(".")
         raise ModelFileError(f"Cannot open the PyBrain file {path}: {reason}.") from error
     if loss is None:

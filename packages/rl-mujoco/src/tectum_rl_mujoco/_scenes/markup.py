@@ -1,62 +1,22 @@
-"""XML read within limits, by a reader that must account for every element and attribute."""
+"""XML for a reader that must account for every element and attribute."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder
-
-from defusedxml import DefusedXmlException, ElementTree
+from xml.etree.ElementTree import Element
 
 from tectum import DataError
+from tectum.reading import read_xml
 
 MAX_BYTES = 4 * 2**20
-MAX_ELEMENTS = 20_000
-MAX_DEPTH = 16
-
-
-class _BoundedBuilder(TreeBuilder):
-    def __init__(self) -> None:
-        super().__init__()
-        self.comments: list[str] = []
-        self._elements = self._depth = 0
-
-    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
-        self._elements += 1
-        self._depth += 1
-        if self._elements > MAX_ELEMENTS:
-            raise DataError(f"It has more than {MAX_ELEMENTS} elements.")
-        if self._depth > MAX_DEPTH:
-            raise DataError(f"Its elements are nested more than {MAX_DEPTH} deep.")
-        return super().start(tag, attributes)
-
-    def end(self, tag: str, /) -> Any:
-        self._depth -= 1
-        return super().end(tag)
-
-    def comment(self, text: str | None, /) -> Any:
-        self.comments.append(text or "")
 
 
 def parse(path: Path) -> tuple[Node, list[str]]:
     """Return the root and the text of each comment."""
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise DataError(f"It is larger than {MAX_BYTES // 2**20} MiB.")
-    builder = _BoundedBuilder()
-    parser = ElementTree.XMLParser(target=builder, forbid_dtd=True)
-    try:
-        parser.feed(content.lstrip())
-        return Node(parser.close()), builder.comments
-    except DataError:
-        raise
-    except DefusedXmlException as error:
-        raise DataError("It has a DOCTYPE, which could declare entities.") from error
-    except (ParseError, LookupError, ValueError) as error:  # the last two for an unknown encoding
-        raise DataError(f"It is cut short or is not well-formed XML ({error}).") from error
+    root, comments = read_xml(path, MAX_BYTES)
+    return Node(root), comments
 
 
 class Node:
