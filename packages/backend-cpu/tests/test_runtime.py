@@ -160,12 +160,12 @@ def test_processes_share_the_cache_and_mend_it(tmp_path):
         finish(process)
     files = {path: path.read_bytes() for path in (tmp_path / "cpu").iterdir()}
     kept, cut, swapped = files
-    stamp = kept.stat().st_mtime_ns
+    inode = kept.stat().st_ino
     cut.write_bytes(files[cut][:-100])
     swapped.write_bytes(files[kept])
     finish(start("", TECTUM_CACHE=str(tmp_path)))
     assert {path: path.read_bytes() for path in (tmp_path / "cpu").iterdir()} == files
-    assert kept.stat().st_mtime_ns == stamp
+    assert kept.stat().st_ino == inode
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):

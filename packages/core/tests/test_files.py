@@ -12,7 +12,7 @@ import safetensors.numpy
 
 import tectum
 from tectum import ModelFileError, Network, UnknownNameError, ops
-from tectum._files import read_file
+from tectum._files import read_file, sealed
 
 pytestmark = pytest.mark.usefixtures("site")
 
@@ -56,7 +56,8 @@ def rewrite(path, edit):
         tree = json.loads(file.metadata()["tectum"])
     arrays = safetensors.numpy.load(path.read_bytes())
     edit(tree, arrays)
-    path.write_bytes(safetensors.numpy.save(arrays, {"tectum": json.dumps(tree)}))
+    text = json.dumps(tree)
+    path.write_bytes(safetensors.numpy.save(sealed(text, arrays), {"tectum": text}))
 
 
 @pytest.fixture
@@ -173,7 +174,7 @@ def test_a_foreign_file_is_refused(path, content, complaint):
         (lambda tree, arrays: tree.update(components={"layers.gain": {}}), "damaged"),
         (lambda tree, arrays: tree["contents"].pop("layers"), "damaged"),
         (lambda tree, arrays: tree["contents"].update(parameters=[]), "damaged"),
-        (lambda tree, arrays: arrays.popitem(), "damaged"),
+        (lambda tree, arrays: arrays.pop("contents/probe/output"), "damaged"),
     ],
 )
 def test_a_newer_or_damaged_file_is_refused(saved, path, edit, complaint):

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import threading
 from pathlib import Path
 
@@ -17,6 +18,8 @@ llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_MOST_FILES, _MOST_BYTES = 2000, 256 * 2**20
+_OWN_NAME = re.compile(r"(\.draft-\w+\.)?[0-9a-f]{48,64}\.o")
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM in the middle of a call
     os.register_at_fork(
@@ -69,10 +72,24 @@ def _cached(source: str, target: Target) -> bytes:
         saved = path.read_bytes()
         digest, code = saved[:_DIGEST_BYTES], saved[_DIGEST_BYTES:]
         if hashlib.sha256(key + code).digest() == digest:
+            with contextlib.suppress(OSError):
+                os.utime(path)  # marks it as used
             return code
     code = compile_object(source, target)
     with contextlib.suppress(OSError):  # without a cache, only the start is slower
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tectum.replacing(path) as draft:
             draft.write_bytes(hashlib.sha256(key + code).digest() + code)
+        _trim(folder)
     return code
+
+
+def _trim(folder: Path) -> None:
+    """Remove the files that have gone unused for longest, until the rest fit."""
+    with os.scandir(folder) as entries:
+        files = [(entry.stat(), entry.path) for entry in entries if _OWN_NAME.fullmatch(entry.name)]
+    total = 0
+    for count, (facts, path) in enumerate(sorted(files, key=lambda f: -f[0].st_mtime_ns), 1):
+        total += facts.st_size
+        if count > _MOST_FILES or total > _MOST_BYTES:
+            os.unlink(path)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tectum import Array, BackendError
+from tectum import Array, require_memory
 from tectum.compiler import BATCH, SEQUENCE, Axis, Batch, Lifetime
 from tectum_backend_cpu._code import Code
 from tectum_backend_cpu._codegen.program import WORK_PER_TASK
@@ -16,6 +16,9 @@ from tectum_backend_cpu._memory import Region
 
 Extents = Mapping[Axis, tuple[int, int]]
 """Along each axis, the rows of the longest example and of all."""
+
+_MOST_SLACK = 2**24
+"""Ragged batches vary a little, so up to this many numbers more are reserved."""
 
 
 class Workspace:
@@ -106,12 +109,9 @@ class Workspace:
         needed = size + 4 * line
         if not needed <= self._memory.size <= 8 * needed:
             self._memory = np.empty(0, dtype)
-            try:
-                self._memory = np.empty(needed + needed // 4, dtype)  # ragged batches vary a little
-            except MemoryError:
-                raise BackendError(
-                    f"This call needs {needed * dtype.itemsize / 2**30:.1f} GiB of working memory. "
-                    "Use smaller batches or shorter sequences."
-                ) from None
+            room = needed + min(needed // 4, _MOST_SLACK)
+            advice = "Use smaller batches, shorter sequences or fewer units."
+            require_memory(room * dtype.itemsize, "This batch", advice)
+            self._memory = np.empty(room, dtype)
             self._start = self._memory.ctypes.data
         return self._start + -self._start % (line * dtype.itemsize)

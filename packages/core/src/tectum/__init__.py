@@ -10,6 +10,7 @@ from tectum._errors import (
     ConvergenceWarning,
     DataError,
     DivergenceError,
+    MemoryLimitError,
     ModelFileError,
     PluginError,
     SpecError,
@@ -22,6 +23,7 @@ from tectum._fit import Run, fit
 from tectum._graph.value import Array, Value
 from tectum._layer import HostLoss, Layer, Loss
 from tectum._layout import Layout, Sequences
+from tectum._memory import require_memory
 from tectum._network import Network, Pullback
 from tectum._plugins.discovery import PLUGIN_API
 from tectum._plugins.hooks import plugged_in
@@ -48,10 +50,10 @@ from tectum._workers import Workers
 __all__ = [
     "PLUGIN_API", "Array", "Backend", "BackendError", "BlackBox", "Compiled", "ConvergenceWarning",
     "DataError", "Dataset", "Differentiable", "DivergenceError", "HostLoss", "Layer", "Layout",
-    "Loss", "Model", "ModelFileError", "Network", "PluginError", "Problem", "Pullback", "Run",
-    "Scope", "Scores", "Sequences", "Spec", "SpecError", "Stream", "TectumError", "TimeStep",
-    "Trace", "TraceError", "Trainer", "UnknownNameError", "UpdateRule", "Value", "Workers",
-    "backends", "compile", "datasets", "environments", "fit", "hookimpl", "init", "layers",
-    "lazy_exports", "load", "losses", "models", "ops", "plugged_in", "read_data", "replacing",
-    "save", "split_rows", "testing", "thread_limit", "trainers",
+    "Loss", "MemoryLimitError", "Model", "ModelFileError", "Network", "PluginError", "Problem",
+    "Pullback", "Run", "Scope", "Scores", "Sequences", "Spec", "SpecError", "Stream", "TectumError",
+    "TimeStep", "Trace", "TraceError", "Trainer", "UnknownNameError", "UpdateRule", "Value",
+    "Workers", "backends", "compile", "datasets", "environments", "fit", "hookimpl", "init",
+    "layers", "lazy_exports", "load", "losses", "models", "ops", "plugged_in", "read_data",
+    "replacing", "require_memory", "save", "split_rows", "testing", "thread_limit", "trainers",
 ]  # fmt: skip

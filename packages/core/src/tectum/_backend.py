@@ -1,5 +1,6 @@
 """What a backend has to offer, and how one is chosen."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -11,6 +12,7 @@ from tectum._errors import BackendError, DataError, PluginError
 from tectum._graph.program import Program
 from tectum._graph.value import Array
 from tectum._layout import Layout
+from tectum._memory import require_memory
 from tectum._plugins.registries import backends
 from tectum._plugins.spec import Spec
 
@@ -77,6 +79,7 @@ class Backend(ABC):
         return as_floats(data, dtype, name)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        require_memory(math.prod(shape) * dtype.itemsize, "A result", "Use a smaller batch.")
         return np.empty(shape, dtype)
 
     def to_numpy(self, buffer: Any) -> Array:

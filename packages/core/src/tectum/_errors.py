@@ -31,6 +31,10 @@ class BackendError(TectumError):
     """A backend cannot work on this machine, or cannot hold this job."""
 
 
+class MemoryLimitError(TectumError, MemoryError):
+    """A job needs more memory than is free."""
+
+
 class ModelFileError(TectumError, ValueError):
     """A model file cannot be written, or is not one that this installation can open."""
 

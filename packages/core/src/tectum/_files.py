@@ -1,10 +1,14 @@
 """Model files: one safetensors file, with JSON metadata that refers to its arrays."""
 
 import contextlib
+import errno
+import glob
+import hashlib
 import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,12 +17,17 @@ import numpy as np
 
 from tectum._errors import ModelFileError, TectumError
 from tectum._graph.value import Array
+from tectum._memory import require_memory
 from tectum._plugins.hooks import hooks
 from tectum._plugins.registries import models
 from tectum._plugins.registry import file_context
 
 FORMAT_VERSION = 1
-_ARRAY, _ITEMS = "$array", "$items"
+_ARRAY, _ITEMS, _CHECKSUM = "$array", "$items", "sha256"
+_ABANDONED_SECONDS = 60
+"""A draft that nobody has written to for so long was left by a process that was killed."""
+_LONGEST_HEADER = 100_000_000
+"""In bytes. safetensors reads none that is longer."""
 
 Factories = Collection[Callable[..., Any]]
 
@@ -38,7 +47,11 @@ class SavedFile(NamedTuple):
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to, which replaces ``path`` only once it is complete and on disk."""
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    if target.exists() and not target.is_file():
+        raise OSError(errno.EINVAL, "It is a folder or a device", os.fspath(path))
+    ending = target.name[-50:]  # the suffix may choose a format, and the name may be at its limit
+    _remove_abandoned(target.parent, f".draft-????????.{glob.escape(ending)}")
+    draft = target.with_name(f".draft-{secrets.token_hex(4)}.{ending}")
     try:
         yield draft
         with draft.open("rb+") as file:
@@ -46,9 +59,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(target, draft)  # a private file stays private
         draft.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def _remove_abandoned(folder: Path, pattern: str) -> None:
+    for name in glob.glob(pattern, root_dir=folder):
+        with contextlib.suppress(OSError):
+            if time.time() - (folder / name).stat().st_mtime > _ABANDONED_SECONDS:
+                (folder / name).unlink()
 
 
 def save(model: Any, path: str | os.PathLike[str], notes: Mapping[str, Any] | None = None) -> None:
@@ -60,13 +84,27 @@ def save(model: Any, path: str | os.PathLike[str], notes: Mapping[str, Any] | No
         saved = SavedFile(
             models.name_of(type(model)), components, model.export(), dict(notes or {})
         )
-    tree = {"format": FORMAT_VERSION, **_encode(saved._asdict(), "", arrays)}
-    data = safetensors.numpy.save(arrays, {"tectum": json.dumps(tree)})
+    text = json.dumps({"format": FORMAT_VERSION, **_encode(saved._asdict(), "", arrays)})
     try:
+        data = safetensors.numpy.save(sealed(text, arrays), {"tectum": text})
+        if int.from_bytes(data[:8], "little") > _LONGEST_HEADER:  # older versions write it
+            raise safetensors.SafetensorError("its names and plain data take over 100 MB")
         with replacing(path) as draft:
             draft.write_bytes(data)
     except OSError as error:
         raise ModelFileError(f"Cannot write {path}: {error.strerror}.") from error
+    except safetensors.SafetensorError as error:
+        raise ModelFileError(f"Cannot write {path}: {error}.") from error
+
+
+def sealed(text: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The arrays and one more, a checksum of them and of the metadata."""
+    digest = hashlib.sha256(text.encode())
+    for name in sorted(arrays.keys() - {_CHECKSUM}):
+        array = np.asarray(arrays[name], arrays[name].dtype.newbyteorder("<"))
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return {**arrays, _CHECKSUM: np.frombuffer(digest.digest(), np.uint8)}
 
 
 def read_file(path: str | os.PathLike[str]) -> SavedFile:
@@ -83,8 +121,11 @@ def read_file(path: str | os.PathLike[str]) -> SavedFile:
                     f"{path} has format {tree['format']}, and this tectum reads up to "
                     f"{FORMAT_VERSION}. Upgrade tectum."
                 )
-            saved = SavedFile(*(_decode(tree[key], file.get_tensor) for key in SavedFile._fields))
-            return _checked(saved)
+            require_memory(os.path.getsize(path), f"Opening {path}", "Free some, and try again.")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if not np.array_equal(arrays[_CHECKSUM], sealed(text, arrays)[_CHECKSUM]):
+            raise ModelFileError(f"{path} is damaged: its contents do not match their checksum.")
+        return _checked(SavedFile(*(_decode(tree[key], arrays) for key in SavedFile._fields)))
     except TectumError:
         raise
     except OSError as error:
@@ -130,6 +171,8 @@ def _restore(saved: SavedFile, path: str | os.PathLike[str]) -> Any:
     kind: Any = models[saved.model]
     try:
         return kind.restore(saved.contents)
+    except ModelFileError as error:
+        raise ModelFileError(f"Cannot open {path}. {error}") from error
     except TectumError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -158,14 +201,14 @@ def _encode(node: Any, path: str, arrays: dict[str, Array]) -> Any:
     raise ModelFileError(f"Cannot save {path}: a {type(node).__name__} is no array or plain data.")
 
 
-def _decode(node: Any, tensor: Callable[[str], Array]) -> Any:
+def _decode(node: Any, arrays: Mapping[str, Array]) -> Any:
     if isinstance(node, list):
-        return [_decode(item, tensor) for item in node]
+        return [_decode(item, arrays) for item in node]
     if not isinstance(node, dict):
         return node
     if _ARRAY in node:
-        return tensor(node[_ARRAY])
-    return {_key(key): _decode(item, tensor) for key, item in node.get(_ITEMS, node.items())}
+        return arrays[node[_ARRAY]]
+    return {_key(key): _decode(item, arrays) for key, item in node.get(_ITEMS, node.items())}
 
 
 def _key(node: Any) -> Any:

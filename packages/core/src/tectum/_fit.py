@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import itertools
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -21,6 +22,8 @@ from tectum._training import Problem, Scores, Trainer
 
 CHECKPOINT_SECONDS = 1.0
 """Epochs can be far quicker than writing a file, so checkpoints are at least this far apart."""
+TRAINING_PER_CHECKPOINT = 10
+"""And at least so many times as far apart as the last one took, for a large model or a slow disk."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +48,32 @@ class Run:
     """One of epochs, converged, patience, time, diverged, interrupted and error."""
 
     def export(self) -> dict[str, Any]:
-        saved = {**vars(self), "history": self.history[: self.epoch]}
+        saved = {**vars(self), "history": _as_table(self.history[: self.epoch])}
         if self.best_epoch == self.epoch:
             del saved["best_parameters"]
         return saved
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Run:
-        return cls(**{"best_parameters": saved["parameters"], **saved})
+        history = _as_records(**saved["history"])
+        return cls(**{"best_parameters": saved["parameters"], **saved, "history": history})
+
+
+def _as_table(history: list[dict[str, float]]) -> dict[str, Any]:
+    """As JSON, a million epochs would be more than a model file's metadata can hold."""
+    names = list(dict.fromkeys(itertools.chain.from_iterable(history)))
+    return {
+        "names": names,
+        "values": np.array([[record.get(name, 0) for record in history] for name in names], float),
+        "given": np.array([[name in record for record in history] for name in names], bool),
+    }
+
+
+def _as_records(names: list[str], values: Array, given: Array) -> list[dict[str, float]]:
+    return [
+        dict(itertools.compress(zip(names, row, strict=True), present)) | {"epoch": epoch}
+        for epoch, row, present in zip(itertools.count(1), values.T.tolist(), given.T.tolist())
+    ]
 
 
 def fit(
@@ -81,7 +102,8 @@ def fit(
     run = _starting_point(problem, trainers.name_of(type(solver)), seed, resume)
     state, hook = copy.deepcopy(run.state), hooks().call
     problem.parameters[...] = run.parameters
-    began = last_saved = time.perf_counter()
+    began = time.perf_counter()
+    next_checkpoint = began + CHECKPOINT_SECONDS
     earlier_seconds, stopped = run.seconds, "error"
     hook.tectum_run_start(run=run, epochs=epochs)
     try:
@@ -92,11 +114,13 @@ def fit(
                 break
             run = _advance(run, problem, state, scores, earlier_seconds - began)
             hook.tectum_run_progress(run=run, record=run.history[-1])
-            if checkpoint and time.perf_counter() - last_saved > CHECKPOINT_SECONDS:
+            if checkpoint and (now := time.perf_counter()) > next_checkpoint:
                 problem.parameters[...] = run.best_parameters
                 checkpoint(run)
                 problem.parameters[...] = run.parameters
-                last_saved = time.perf_counter()
+                took = time.perf_counter() - now
+                pause = max(CHECKPOINT_SECONDS, TRAINING_PER_CHECKPOINT * took)
+                next_checkpoint = now + took + pause
         stopped = reason or "converged"
     except KeyboardInterrupt:
         stopped = "interrupted"

@@ -46,7 +46,14 @@ class Network:
         backend: Backend | Spec | str = "auto",
         dtype: DTypeLike = "float32",
     ) -> None:
-        self._architecture = architecture = Architecture(inputs, layers, loss)
+        architecture = Architecture(inputs, layers, loss)
+        parameters = initial_parameters(architecture.declared, seed, float_dtype(dtype))
+        self._assemble(architecture, parameters, backend)
+
+    def _assemble(
+        self, architecture: Architecture, parameters: Array, backend: Backend | Spec | str
+    ) -> None:
+        self._architecture = architecture
         self.inputs, self.outputs = architecture.inputs, architecture.outputs
         self.layers, self.loss = architecture.layers, architecture.loss
         self.pools = architecture.pools
@@ -58,8 +65,7 @@ class Network:
         self.state_size = architecture.declared.states.size
         self.side_inputs: Mapping[str, int] = architecture.declared.side_inputs
         """The width of each side input that a layer asks for."""
-        self.dtype = float_dtype(dtype)
-        self._parameters = initial_parameters(architecture.declared, seed, self.dtype)
+        self.dtype, self._parameters = parameters.dtype, parameters
         architecture.declared.initializers.clear()  # closures, which could not be pickled
         self._backend = choose_backend(backend)
         self._kernels: dict[Signature, Kernel] = {}
@@ -248,19 +254,21 @@ class Network:
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
-        network = cls(saved["inputs"], saved["layers"], loss=saved["loss"], dtype=saved["dtype"])
-        views = network.named_parameters
-        for name in sorted(views.keys() | saved["parameters"].keys()):
-            then, now = (
-                np.shape(d[name]) if name in d else None for d in (saved["parameters"], views)
-            )
+        architecture = Architecture(saved["inputs"], saved["layers"], saved["loss"])
+        slots, arrays = architecture.declared.parameters, saved["parameters"]
+        # Shapes come first, so that a file's claims allocate no more than it holds.
+        for name in sorted(slots.keys() | arrays.keys()):
+            then, now = (d[name].shape if name in d else None for d in (arrays, slots))
             if then != now:
                 raise ModelFileError(
                     f"The parameter {name!r} was saved with shape {then} and now has shape {now}: "
                     "its layer has been changed since. Use the version that saved it."
                 )
-            views[name][...] = saved["parameters"][name]
-        _probe.verify(network._architecture, network.parameters, saved["probe"], saved["layers"])
+        network = cls.__new__(cls)
+        network._assemble(architecture, np.empty(slots.size, float_dtype(saved["dtype"])), "auto")
+        for name, view in network.named_parameters.items():
+            view[...] = arrays[name]
+        _probe.verify(architecture, network.parameters, saved["probe"], saved["layers"])
         return network
 
     def describe(self) -> dict[str, Any]:

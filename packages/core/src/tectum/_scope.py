@@ -28,6 +28,7 @@ from tectum._graph.value import (
     zeros,
 )
 from tectum._layer import Layer
+from tectum._memory import require_memory
 from tectum._plugins.registries import layers
 from tectum._plugins.spec import Spec
 from tectum.init import Initializer, glorot
@@ -302,8 +303,14 @@ def _by_part(init: Initializer | tuple[Initializer, ...], widths: Sequence[int])
 
 
 def initial_parameters(declared: Declarations, seed: Any, dtype: np.dtype[Any]) -> Array:
-    rng = np.random.default_rng(seed)
-    flat = np.empty(declared.parameters.size, dtype)
+    rng, count = np.random.default_rng(seed), declared.parameters.size
+    largest = max((math.prod(slot.shape) for slot in declared.parameters.values()), default=0)
+    require_memory(
+        count * dtype.itemsize + 16 * largest,  # each is drawn in float64, and its parts joined
+        f"A network of {count:,} parameters",
+        "Use fewer units.",
+    )
+    flat = np.empty(count, dtype)
     for name, view in declared.parameters.views(flat).items():
         view[...] = draw(declared.initializers[name], rng, view.shape)
     return flat

@@ -95,19 +95,20 @@ def _summarise(training: Training, seconds: float, *, confusion: bool, as_json: 
     baselines = {name: model.baseline(part) for name, part in parts.items()}
     sizes = {name: len(part) for name, part in parts.items()}
     columns = {"input_columns": notes.input_names, "target": notes.target_names}
+    out = training.keeper and training.keeper.path
     facts = {"model": notes.recipe.model, **model.describe()}
     counts = {"confusion": count_confusion(model, split.test or split.train)} if confusion else {}
     if as_json:
         fields = {"epochs": "epoch", "best_epoch": "best_epoch", "stopped": "stopped"}
         ending = {key: getattr(run, name, None) for key, name in fields.items()}
-        ending |= {"seconds": seconds, "out": training.out}
+        ending |= {"seconds": seconds, "out": out}
         results = {"train": None, "test": None, **scores, "baseline": baselines, **counts}
         print_json(
             {**columns, "split": sizes | {"origin": split.origin}} | facts | ending | results
         )
         return
     sizes_text = f"{sizes['train']} train, {sizes.get('test', 'no')} test ({split.origin})"
-    saved = training.out or "no model was written; --out FILE keeps it"
+    saved = out or "no model was written; --out FILE keeps it"
     ending = {"stopped": _why_it_stopped(run)} if run else {}
     ending |= {"seconds": f"{seconds:.1f}", "saved": saved}
     print_facts({**columns, "split": sizes_text} | facts | ending)

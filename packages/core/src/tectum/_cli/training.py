@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from tectum._cli.data import Split, read_split
+from tectum._cli.keeping import Keeper
 from tectum._cli.notes import ADJUSTABLE, Notes, Recipe
 from tectum._cli.progress import showing_progress
 from tectum._cli.report import tell
 from tectum._dataset import is_built_in
-from tectum._errors import DataError, DivergenceError, ModelFileError, SpecError
-from tectum._files import load, save
+from tectum._errors import DataError, DivergenceError, MemoryLimitError, ModelFileError, SpecError
+from tectum._files import load
 from tectum._plugins.hooks import hooks
 from tectum._plugins.registries import models
 from tectum._training import Model
@@ -33,10 +34,8 @@ class Training:
     model: Model
     split: Split
     notes: Notes
-    out: Path | None
+    keeper: Keeper | None
     is_resumed: bool = False
-    saved_epoch: int = 0
-    """How far this very run had come when ``out`` was last written."""
 
     @classmethod
     def start(cls, source: str, recipe: Recipe, out: Path | None, *, force: bool) -> Training:
@@ -62,7 +61,7 @@ class Training:
             per_step=data.per_step,
         )
         if out is None or force or not out.exists():
-            return cls(model, split, notes, out)
+            return cls(model, split, notes, out and Keeper(out))
         earlier = Notes.of(out)
         if (earlier.recipe, earlier.fingerprint) != (notes.recipe, notes.fingerprint):
             can_resume = earlier.fingerprint and has_epochs(model)
@@ -71,7 +70,7 @@ class Training:
                 f"{out} exists, and this command did not write it. "
                 f"{advice} another name, or replace it with --force."
             )
-        return cls(model, split, notes, out, saved_epoch=earlier.epoch)
+        return cls(model, split, notes, Keeper(out, earlier.epoch))
 
     @classmethod
     def resume(cls, source: str, given: Recipe, out: Path | None) -> Training:
@@ -95,38 +94,37 @@ class Training:
             )
         model.set_params(**{k: v for k, v in recipe.keywords().items() if k in ADJUSTABLE})
         notes = replace(notes, recipe=recipe)
-        return cls(model, split, notes, out, is_resumed=True, saved_epoch=notes.epoch)
+        return cls(model, split, notes, Keeper(out, notes.epoch), is_resumed=True)
 
     def run(self) -> None:
-        checkpoint = self._checkpoint if self.out and has_epochs(self.model) else None
+        keeper = self.keeper
+        checkpoint = self._checkpoint if keeper and has_epochs(self.model) else None
         try:
             # Whatever a plugin prints must stay out of the summary, which may be JSON.
             with contextlib.redirect_stdout(sys.stderr), showing_progress():
                 self.model.learn(self.split.train, checkpoint=checkpoint, resume=self.is_resumed)
         except KeyboardInterrupt:
-            advice = " To continue, run the same command with --resume." if self.saved_epoch else ""
+            can_resume = keeper and keeper.epoch
+            advice = " To continue, run the same command with --resume." if can_resume else ""
             tell(f"Interrupted. {self._what_is_kept()}{advice}")
             raise
-        except DivergenceError as error:
-            raise DivergenceError(f"{error} {self._what_is_kept()}") from error
-        self._save()
+        except (DivergenceError, MemoryLimitError) as error:
+            raise type(error)(f"{error} {self._what_is_kept()}") from error
+        if keeper:
+            keeper.finish(self.model, self._notes_now())
 
     def _checkpoint(self) -> None:
-        # A command that is run again must not trade its earlier result for the start of it.
-        if self.model.run_.epoch >= self.saved_epoch:
-            self._save()
+        if self.keeper:
+            self.keeper.checkpoint(self.model, self._notes_now())
 
-    def _save(self) -> None:
-        if self.out:
-            epoch = self.model.run_.epoch if has_epochs(self.model) else 0
-            save(self.model, self.out, replace(self.notes, epoch=epoch).export())
-            self.saved_epoch = epoch
+    def _notes_now(self) -> Notes:
+        run = getattr(self.model, "run_", None)
+        return replace(self.notes, epoch=run.epoch if run else 0)
 
     def _what_is_kept(self) -> str:
-        if self.saved_epoch:
-            return f"{self.out} holds the run up to epoch {self.saved_epoch}."
-        reason = "no epoch had ended" if self.out else "there is no --out"
-        return f"No model was written, as {reason}."
+        if self.keeper:
+            return self.keeper.after_break(self.model, self._notes_now())
+        return "No model was written, as there is no --out."
 
 
 def _read_for(model: object, source: str, recipe: Recipe) -> Split:
