@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 
 import tectum
 from tectum import DataError, SpecError
-from tectum_nn import Forecaster
+from tectum_nn import Forecaster, Given
 from tectum_nn._forecast.frames import Frames, Roles
 from tectum_nn._forecast.windows import Reach, Windows
 
@@ -48,6 +48,16 @@ def test_the_network_learns_what_no_linear_forecast_can():
         y.append(3.9 * y[-1] * (1 - y[-1]))
     linear, whole = (Forecaster(epochs=n).fit(y[:500]).backtest(y, 500)["mse"] for n in (0, 40))
     assert whole < linear / 10
+
+
+def test_a_black_box_candidate_has_the_loss_that_the_gradient_descends():
+    data = timeline(wave(noise=1) ** 2, 6)
+    model = quick(validation_fraction=0).learn(data)
+    problem, _ = model._pose(Given(None, source=data), seed=0, is_new=False)
+    weights, rows = problem.parameters, np.arange(problem.examples)
+    loss, _ = next(problem.gradients(lambda: weights, rows, (0,), None))
+    losses = problem.replicate().losses(np.stack([weights, 0 * weights]), (0,))
+    assert losses == pytest.approx([loss.item(), 1], rel=1e-5)
 
 
 def test_other_columns_are_inputs():

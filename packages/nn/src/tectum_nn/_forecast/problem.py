@@ -107,24 +107,21 @@ class ResidualProblem:
     def _batches(self, windows: Windows) -> Iterator[tuple[Array, Array, Array]]:
         return (self._batch(windows, origins) for origins in windows.chunks())
 
-    def _products(self, parameters: Array, batches: Iterable[tuple[Array, ...]]) -> Array:
-        """The mean of residual², of residual times output, and of output²."""
-        sums, network = np.zeros(4), self._network.astype(self._network.dtype)
-        network.parameters = parameters
-        for x, residuals, weights in batches:
-            output = network(x)
-            pairs = (residuals, residuals), (residuals, output), (output, output)
-            sums += [*(np.vdot(weights * a, b) for a, b in pairs), weights.sum()]
-        return sums[:3] / sums[3]
+    @functools.cached_property
+    def _candidate(self) -> Network:
+        return self._network.astype(self._network.dtype)
 
     def losses(self, population: Array, seed: tuple[int, ...]) -> Array:
-        products = [self._products(one, self._batches(self._sample)) for one in population]
+        products = []
+        for parameters in population:
+            self._candidate.parameters = parameters
+            products.append(_products(self._candidate, self._batches(self._sample)))
         return np.array(products) @ [1, -2, 1]
 
     def _judged(self, validation: Windows) -> tuple[float, float, float]:
         """The best share of the network's output, from 0 to 1, and the loss with and without it."""
         batches = self._kept_validation or self._batches(validation)
-        missed, agreed, said = self._products(self.parameters, batches).tolist()
+        missed, agreed, said = _products(self._network, batches).tolist()
         share = min(max(agreed / said, 0), 1) if said else 0.0
         return share, missed - 2 * share * agreed + share**2 * said, missed
 
@@ -138,6 +135,16 @@ class ResidualProblem:
         share, loss, missed = self._judged(self.validation)
         evidence = (missed - loss) * (len(self.validation) / self.validation.reach.horizon + 1)
         return share * evidence / (evidence + _DOUBT * loss) if evidence > 0 else 0.0
+
+
+def _products(network: Network, batches: Iterable[tuple[Array, ...]]) -> Array:
+    """The mean of residual², of residual times output, and of output²."""
+    sums = np.zeros(4)
+    for x, residuals, weights in batches:
+        output = network(x)
+        pairs = (residuals, residuals), (residuals, output), (output, output)
+        sums += [*(np.vdot(weights * a, b) for a, b in pairs), weights.sum()]
+    return sums[:3] / sums[3]
 
 
 def _is_small(windows: Windows) -> bool:
