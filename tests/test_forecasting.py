@@ -107,6 +107,7 @@ def test_a_forecaster_from_python_predicts_a_file(run, sensor):
 def test_forecasting_refuses_what_it_cannot_do_honestly(run, sensor):
     assert "--horizon" in run("train sensor.csv --drop stamp --model forecaster", status=2)
     assert "horizon=3" in run(f"{TRAIN} --model forecaster(3)", status=2)
+    assert "cannot look --horizon" in run(f"{TRAIN} --model regressor", status=2)
     run(f"{TRAIN} --out m")
     assert "forecasts 6 steps" in run("predict m sensor.csv --horizon 7", status=2)
     assert "one label" in run("evaluate m sensor.csv --confusion", status=2)

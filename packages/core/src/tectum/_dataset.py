@@ -92,6 +92,9 @@ class Dataset:
         """Other data as the test part of these. Series in time give theirs a past."""
         return other
 
+    def require_suitable(self, model: object) -> None:
+        """Refuse a model that would pass over what these data ask for, such as a horizon."""
+
     def fingerprint(self) -> str:
         """A digest that tells whether a run is being resumed on the data that it began with."""
         digest = hashlib.sha256()

@@ -51,6 +51,7 @@ class Training:
         model = named if recipe.model else models.build(spec, **recipe.keywords())
         if not hasattr(model, "learn"):
             raise SpecError(f"The model {spec} cannot learn from data. Choose another --model.")
+        data.require_suitable(model)
         notes = Notes(
             replace(recipe, model=spec),
             data.fingerprint(),

@@ -106,6 +106,13 @@ class Timeline(Dataset):
     def describe_split(self, held: Self, fraction: float, seed: int) -> str:
         return f"time steps, of which the latest {len(held) / len(self):.0%} are held out"
 
+    def require_suitable(self, model: object) -> None:
+        if "horizon" in self.schema and not hasattr(model, "horizon"):
+            raise DataError(
+                "This model predicts each row from that row alone, so it cannot look --horizon "
+                "steps ahead. Leave out --model to forecast, or leave out --horizon."
+            )
+
     def as_test(self, other: Dataset) -> Dataset:
         """Test series that go on where these end have these as their past."""
         if not isinstance(other, Timeline) or (self.names is None) != (other.names is None):
