@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tectum._fit import Run
 
 Scores = Mapping[str, float]
+"""Figures by name, such as ``loss`` and ``accuracy``."""
 
 
 class Problem(Protocol):
@@ -59,6 +60,8 @@ class BlackBox(Problem, Protocol):
 
 
 class Trainer(Protocol):
+    """Improves a problem's parameters, an epoch at a time, under ``tectum.fit``."""
+
     solves: ClassVar[str]
     """The kind of problem that it takes."""
 

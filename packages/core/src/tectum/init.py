@@ -14,13 +14,16 @@ __all__ = ["Initializer", "glorot", "normal", "orthogonal", "uniform"]
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], Array]
 Initializer = Draw | float | Array
+"""A parameter's first value: a number, an array, or a function of a generator and a shape."""
 
 
 def uniform(low: float, high: float) -> Draw:
+    """Values drawn evenly from ``low`` to ``high``."""
     return lambda rng, shape: rng.uniform(low, high, shape)
 
 
 def normal(deviation: float = 1.0) -> Draw:
+    """Gaussian values with a mean of zero."""
     return lambda rng, shape: rng.normal(0, deviation, shape)
 
 

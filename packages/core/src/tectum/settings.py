@@ -48,17 +48,25 @@ def whole(wording: str, low: float = -math.inf, high: float = math.inf) -> Rule:
 
 
 def one_of(*choices: Any) -> Rule:
+    """The rule that a setting is one of these values."""
     *others, last = map(repr, choices)
     return Rule(f"{', '.join(others)} or {last}" if others else last, choices.__contains__)
 
 
 Size = Annotated[int, whole("a whole number above 0", 1)]
+"""A whole number above 0."""
 Finite = Annotated[float, number("a finite number", math.isfinite)]
+"""Any number but NaN and infinity."""
 Positive = Annotated[float, number("a finite number above 0", lambda n: 0 < n < math.inf)]
+"""A finite number above 0."""
 NonNegative = Annotated[float, number("a finite number of at least 0", lambda n: 0 <= n < math.inf)]
+"""A finite number of at least 0."""
 Rate = Annotated[float, number("a number from 0 to 1", lambda n: 0 <= n <= 1)]
+"""A number in [0, 1]."""
 Fraction = Annotated[float, number("a number of at least 0 and below 1", lambda n: 0 <= n < 1)]
+"""A number in [0, 1)."""
 Flag = Annotated[bool, one_of(True, False)]
+"""``True`` or ``False``."""
 
 
 class Checked:

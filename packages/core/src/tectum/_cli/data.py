@@ -24,6 +24,7 @@ OWN_OPTIONS = COLUMN_OPTIONS | {
 }
 
 DataOptions = Mapping[str, str]
+"""The data options that the user gave, as text by name."""
 Data = Annotated[
     str, typer.Argument(metavar="DATA", help="A file, a folder, or the name of a data set.")
 ]
@@ -31,6 +32,8 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 
 class Split(NamedTuple):
+    """Training and test data, as ``read_split`` gives them."""
+
     train: Dataset
     test: Dataset | None
     """None if there are too few examples to hold any out."""

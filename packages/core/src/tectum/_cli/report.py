@@ -11,6 +11,7 @@ import numpy as np
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+"""The annotation of a command's ``--json`` flag."""
 
 LONGEST_LIST = 24
 """Items that a summary shows of one list. JSON has them all."""

@@ -12,9 +12,11 @@ Jobs = Annotated[
     int | None,
     Option(metavar="N", help="Workers for seeds, populations and rollouts; -1 is one a core."),
 ]
+"""The annotation of a command's ``--jobs``, for ``using_workers``."""
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
 ]
+"""The annotation of a command's ``--scheduler``, for ``using_workers``."""
 
 
 @contextlib.contextmanager

@@ -34,6 +34,7 @@ def next_noise_site() -> int:
 
 
 def argument(shape: Shape) -> Value:
+    """A new input of a graph, whose numbers come with each call."""
     return Value(Op.INPUT, (), shape)
 
 

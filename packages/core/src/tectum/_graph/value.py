@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from tectum._errors import TraceError
 
 Array: TypeAlias = NDArray[Any]
+"""A NumPy array of any type."""
 Operand: TypeAlias = "Value | float | Array"
 
 
@@ -94,8 +95,11 @@ class Axis:
 
 
 SHARED = Axis("shared", 0)
+"""The axis of a value that all examples have in common, such as a weight."""
 BATCH = Axis("batch", 1)
+"""The axis of a value that each example has one of."""
 SEQUENCE = Axis("sequence", 2)
+"""The axis of a value that each step of each example has one of."""
 
 
 class Shape(NamedTuple):

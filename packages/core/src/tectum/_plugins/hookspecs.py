@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 hookspec = pluggy.HookspecMarker("tectum")
 hookimpl = pluggy.HookimplMarker("tectum")
+"""The decorator that marks a function or method as one of tectum's hooks."""
 
 Components = Mapping[str, Callable[..., Any]] | None
 

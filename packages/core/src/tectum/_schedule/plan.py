@@ -43,6 +43,8 @@ class Lifetime(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
+    """Memory that stages read and write. Its ``Role`` says what ``key`` holds."""
+
     role: Role
     shape: Shape
     key: Any = None
@@ -77,6 +79,8 @@ class Mode(enum.Enum):
 
 
 class Write(NamedTuple):
+    """A value that a pointwise stage puts in a place, and how."""
+
     value: Value
     target: Place
     mode: Mode
@@ -128,6 +132,7 @@ class Operation:
 
 
 Stage = Pointwise | Operation
+"""The unit of work that a backend renders."""
 
 
 @dataclass(eq=False)
@@ -139,6 +144,8 @@ class Loop:
 
 @dataclass(eq=False)
 class Sweep:
+    """One pass over time, forwards or in reverse, a chunk of steps at a time."""
+
     axis: Axis
     reverse: bool
     setup: list[Pointwise]
@@ -152,6 +159,8 @@ class Sweep:
 
 @dataclass(eq=False)
 class Phase:
+    """Work on shared values or on examples, within which threads need not meet."""
+
     is_shared: bool
     items: list[Stage | Sweep]
     sums: list[Buffer]
@@ -159,6 +168,8 @@ class Phase:
 
 
 class Schedule(NamedTuple):
+    """The phases of each part of a program, and how long its buffers live."""
+
     parts: list[list[Phase]]
     lifetimes: Mapping[Buffer, Lifetime]
     """For every buffer that a stage touches, in order of first use."""

@@ -11,6 +11,8 @@ Checks = Mapping[str, Callable[[], object]]
 
 
 class Outcome(NamedTuple):
+    """How one check of a component ended."""
+
     check: str
     status: Literal["passed", "failed", "skipped"]
     reason: str = ""

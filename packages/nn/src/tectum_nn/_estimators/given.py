@@ -8,6 +8,8 @@ from tectum import Array, DataError, Dataset
 
 
 class Given(NamedTuple):
+    """What an estimator's ``fit`` or ``learn`` was given."""
+
     X: Any
     y: Any = None
     weights: Any = None
