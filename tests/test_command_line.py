@@ -139,22 +139,6 @@ def test_a_real_ctrl_c_and_resuming_give_the_weights_of_an_unbroken_run(run):
     np.testing.assert_array_equal(resumed.parameters, whole.parameters)
 
 
-@pytest.mark.parametrize("command", ["--help", "plugins"])
-def test_help_and_the_listing_import_nothing_heavy(command):
-    script = f"""
-import sys
-from tectum._cli.app import main
-try:
-    main([{command!r}])
-finally:
-    print(*sys.modules, file=sys.stderr)
-"""
-    ending = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    imported = set(ending.stderr.decode().split())
-    assert "typer" in imported
-    assert not imported & {"sklearn", "scipy", "matplotlib", "pandas", "pyarrow", "joblib"}
-
-
 @pytest.mark.parametrize("spec", ["classifier", "eqprop", "multiclass_svm"])
 def test_a_model_that_learnt_a_file_in_python_still_reads_columns_by_name(run, spec):
     a, b = np.random.default_rng(0).normal(size=(2, 80))

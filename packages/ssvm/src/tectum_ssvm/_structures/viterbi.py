@@ -7,7 +7,7 @@ scores the sum of its entries in both, and minus infinity forbids one.
 import numpy as np
 
 from tectum import Array
-from tectum_ssvm._oracle import kernel
+from tectum_ssvm._jit import kernel
 
 
 @kernel
