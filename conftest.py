@@ -1,5 +1,7 @@
 """Fixtures for the tests of every package."""
 
+import functools
+
 import pytest
 
 import tectum
@@ -31,6 +33,6 @@ def host_gpu(monkeypatch):
     monkeypatch.setattr(_backend, "require_gpu", lambda number: None)
     monkeypatch.setattr(_gpu, "cupy", cupy)
     monkeypatch.setattr(_gpu, "cublas", cublas)
-    monkeypatch.setattr(_gpu, "gpu", _gpu.Gpu)  # uncached, so no handle outlives the swap
+    monkeypatch.setattr(_gpu, "gpu", functools.cache(_gpu.Gpu))  # no handle outlives the swap
     cupy.calls.clear()
     return cupy

@@ -13,8 +13,22 @@ from . import kernels
 
 calls = Counter()
 """Of kernels, products, graphs and copies to the host. Work that a graph replays is not counted."""
-limits = SimpleNamespace(free_bytes=2**33, dlpack_device=(2, 0))
+limits = SimpleNamespace(free_bytes=2**33, dlpack_type=2)
 _GUARD = 256
+_selection = threading.local()
+
+
+def _current_device():
+    return getattr(_selection, "number", 0)
+
+
+@contextlib.contextmanager
+def _select(device):
+    outer, _selection.number = _current_device(), device
+    try:
+        yield
+    finally:
+        _selection.number = outer
 
 
 class OutOfMemoryError(MemoryError):
@@ -24,19 +38,23 @@ class OutOfMemoryError(MemoryError):
 class ndarray:  # noqa: N801
     """Unlike NumPy's, it is converted only by ``get``."""
 
-    device = SimpleNamespace(id=0)
-
-    def __init__(self, array):
-        self._array = array
+    def __init__(self, array, device=None):
+        self._array, self.device = array, device or SimpleNamespace(id=_current_device())
         self.data = SimpleNamespace(ptr=array.ctypes.data)
-        for name in "shape", "ndim", "size", "nbytes", "dtype", "flags":
+        self.flags = SimpleNamespace(c_contiguous=array.flags.c_contiguous)
+        for name in "shape", "ndim", "size", "nbytes", "dtype":
             setattr(self, name, getattr(array, name))
+
+    def _touch(self):
+        """CuPy queues work on the current device, where it races with that on the array's own."""
+        assert self.device.id == _current_device(), "the array is not on the current device"
+        assert get_current_stream().recorded is None, "a graph would not hold this work"
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
     def __dlpack_device__(self):
-        return limits.dlpack_device
+        return limits.dlpack_type, self.device.id
 
     def __dlpack__(self, **options):
         return self._array.__dlpack__(**options)
@@ -48,26 +66,31 @@ class ndarray:  # noqa: N801
         return bool(self.get())
 
     def __getitem__(self, index):
-        return ndarray(np.asarray(self._array[index]))
+        part = np.asarray(self._array[index])
+        if not np.may_share_memory(part, self._array):
+            self._touch()
+        return ndarray(part, self.device)
 
     def __setitem__(self, index, value):
         if not (isinstance(value, ndarray) or np.isscalar(value)):
             raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
+        self._touch()
         self._array[index] = getattr(value, "_array", value)
 
     def reshape(self, *shape):
-        return ndarray(self._array.reshape(*shape))
+        return ndarray(self._array.reshape(*shape), self.device)
 
     def copy(self):
+        self._touch()
         return ndarray(self._array.copy())
 
     def get(self):
-        assert get_current_stream().recorded is None, "a capture cannot wait for the GPU"
+        self._touch()
         calls["to host"] += 1
         return self._array.copy()
 
     def set(self, array):
-        assert get_current_stream().recorded is None
+        self._touch()
         assert (array.shape, array.dtype) == (self.shape, self.dtype)
         self._array[...] = array
 
@@ -91,6 +114,8 @@ def asarray(a, dtype=None, order=None):
 
 
 def from_dlpack(array):
+    if array.__dlpack_device__()[1] != _current_device():  # as PyTorch does
+        raise BufferError("Can't export tensors on a different CUDA device index.")
     return ndarray(np.from_dlpack(array))
 
 
@@ -102,7 +127,7 @@ class Stream:
 
     def __init__(self, non_blocking=False):
         self.ptr, self.recorded, self._can_capture = id(self), None, non_blocking
-        self.by_pointer[self.ptr] = self
+        self.by_pointer[self.ptr], self.awaited = self, []
 
     def __enter__(self):
         self._outer, self._thread.current = get_current_stream(), self
@@ -118,8 +143,12 @@ class Stream:
         else:
             self.recorded.append(work)
 
-    def synchronize(self):
-        calls["synchronize"] += 1
+    def record(self):
+        """An event, which knows how much work had been asked for."""
+        return self, calls.total()
+
+    def wait_event(self, event):
+        self.awaited.append(event)
 
     def begin_capture(self):
         assert self._can_capture
@@ -161,7 +190,7 @@ def _memset(ptr, value, size, stream):
 
 
 cuda = SimpleNamespace(
-    Device=lambda device: contextlib.nullcontext(),
+    Device=_select,
     Stream=Stream,
     get_current_stream=get_current_stream,
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),

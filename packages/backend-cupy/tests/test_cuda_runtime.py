@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -140,7 +141,7 @@ def test_training_waits_for_the_gpu_once_an_epoch_and_not_for_each_batch(host_gp
         host_gpu.calls.clear()
         model = nn.NetworkRegressor(["rnn(3)"], trainer=f"adam(batch_size={size})", epochs=2)
         model.set_params(backend="cupy").fit(np.tile(X, (8, 1, 1)), np.arange(24.0))
-        waits.append(host_gpu.calls["to host"] + host_gpu.calls["synchronize"])
+        waits.append(host_gpu.calls["to host"])
     assert waits[0] == waits[1]
     assert host_gpu.calls["graph"] > 20
 
@@ -175,7 +176,7 @@ def test_a_torch_module_runs_on_the_backend_whose_buffers_are_where_its_tensors_
     host_gpu, monkeypatch
 ):
     torch, bridge = map(pytest.importorskip, ("torch", "tectum_backend_torch"))
-    monkeypatch.setattr(host_gpu.limits, "dlpack_device", (1, 0))
+    monkeypatch.setattr(host_gpu.limits, "dlpack_type", 1)
     found = []
     for network in pair("gru(3)", "cupy"):
         module, x = bridge.to_recurrent_module(network), torch.tensor(X, requires_grad=True)
@@ -185,13 +186,66 @@ def test_a_torch_module_runs_on_the_backend_whose_buffers_are_where_its_tensors_
     assert host_gpu.calls["kernel"]
 
 
-def test_a_change_of_stream_waits_for_the_work_on_the_last_one(host_gpu):
+def test_a_torch_module_waits_for_its_tensors_before_it_reuses_memory(host_gpu, monkeypatch):
+    """PyTorch's stream may still be reading a result that has gone back to CuPy's pool."""
+    torch, bridge = map(pytest.importorskip, ("torch", "tectum_backend_torch"))
+    monkeypatch.setattr(host_gpu.limits, "dlpack_type", 1)
+    module, order = bridge.to_module(pair("gru(3)", "cupy")[0]), []
+    module(torch.tensor(X))
+    monkeypatch.setattr("tectum.compiler.is_on_device", torch.is_tensor)
+    for name in "from_dlpack", "empty":
+        monkeypatch.setattr(host_gpu, name, noting(order, getattr(host_gpu, name)))
+    module(torch.tensor(X[:2]))
+    assert order[0] == "from_dlpack"
+
+
+def noting(order, function):
+    return lambda *args: order.append(function.__name__) or function(*args)
+
+
+def test_work_on_another_stream_is_ordered_within_that_on_the_workspaces_own(host_gpu):
     network, x = tectum.Network(4, ["lstm(8)"], backend="cupy"), host_gpu.asarray(X)
-    network(x), network(x)
-    assert not host_gpu.calls["synchronize"]
-    with host_gpu.cuda.Stream():
-        network(x), network(x)
-    assert host_gpu.calls["synchronize"] == 1
+    with host_gpu.cuda.Stream() as first:
+        y, pullback = network.vjp(x)
+    before = host_gpu.calls.total()
+    with host_gpu.cuda.Stream() as second:
+        pullback(y)
+        assert second.awaited == [(first, before)]
+        assert first.awaited == [(second, host_gpu.calls.total())]
+        del pullback
+        network.vjp(x)  # takes a workspace from this stream's pool
+    assert len(second.awaited) == 1
+
+
+def test_threads_that_come_and_go_share_one_handle_of_cublas(host_gpu):
+    from tests.host_gpu import cublas
+
+    (ours, theirs), before = pair(OFF_CHIP, "cupy"), len(cublas.handles)
+    for _ in range(2):
+        with ThreadPoolExecutor(3) as pool:
+            close(list(pool.map(ours, [X, -X, 2 * X])), [theirs(x) for x in (X, -X, 2 * X)])
+    assert len(cublas.handles) == before + 1
+
+
+def test_a_network_works_on_a_gpu_that_is_not_the_current_one(host_gpu):
+    ours, theirs = pair("gru(3)", "cupy(device=1)")
+    backend, streams = ours.backend, (ours.stream(), theirs.stream())
+    y, pullback = ours.vjp(backend.asarray(X, X.dtype))
+    close(backend.to_numpy(pullback(y)), theirs.vjp(X)[1](theirs(X)))
+    for step in range(4):
+        close(*(stream(X[:, step]) for stream in streams))
+        for stream in streams if step == 2 else ():
+            stream.retire([1])
+
+
+def test_an_array_that_dlpack_refuses_is_named(host_gpu):
+    def refuse(**options):
+        raise BufferError("Can't export tensors that require gradient")
+
+    for number, message in (1, "x is on GPU 1, and the backend on GPU 0"), (0, "x .* gradient"):
+        foreign = SimpleNamespace(__dlpack__=refuse, __dlpack_device__=lambda n=number: (2, n))
+        with pytest.raises(tectum.DataError, match=message):
+            CupyBackend().asarray(foreign, X.dtype, "x")
 
 
 @pytest.mark.parametrize(("spec", "mode"), [("cupy", 0), ("cupy(tf32=True)", 3)])
@@ -238,6 +292,7 @@ def no_driver(name):
         (no_driver, False, "no NVIDIA driver.* CuPy or nvmath is not installed: pip install"),
         (driver(), False, "here. CuPy or nvmath is not installed"),
         (driver(status=100), True, "finds no GPU"),
+        (driver(status=3), True, "forked"),
         (driver(status=803), True, "CUDA error 803"),
         (driver(devices=1), True, "no GPU 1: they are numbered from 0 to 0"),
     ],
@@ -284,7 +339,7 @@ def test_the_stand_ins_offer_nothing_that_the_libraries_lack(host_gpu):
         (host_gpu, cupy, "empty asarray from_dlpack RawModule"),
         (host_gpu.ndarray, cupy.ndarray, "get"),
         (host_gpu.cuda, cupy.cuda, "Stream"),
-        (host_gpu.Stream, cupy.cuda.Stream, "begin_capture end_capture synchronize"),
+        (host_gpu.Stream, cupy.cuda.Stream, "begin_capture end_capture record wait_event"),
         (host_gpu.cuda.runtime, cupy.cuda.runtime, "memsetAsync"),
         (host_cublas, cublas, "create set_math_mode set_stream set_workspace sgemm dgemm"),
     ]:

@@ -56,8 +56,13 @@ class CupyBackend(Checked, Backend):
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         return self._gpu.empty(shape, dtype)
 
+    def write(self, buffer: Any, values: Any) -> None:
+        with self._gpu.selected():
+            buffer[...] = values
+
     def to_numpy(self, buffer: Any) -> Array:
-        return buffer.get()
+        with self._gpu.selected():
+            return buffer.get()
 
     def check_output(self, buffer: Any, dtype: np.dtype[Any], others: Sequence[Any]) -> None:
         if not (self._gpu.holds(buffer) and buffer.dtype == dtype and buffer.flags.c_contiguous):

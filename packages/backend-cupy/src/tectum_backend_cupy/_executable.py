@@ -36,7 +36,8 @@ class CupyExecutable:
                 runner = self.spare.pop()
             except IndexError:
                 runner = _Runner(self)
-            runner.follow_stream()
+            if runner.stream.ptr != self.gpu.stream.ptr:
+                runner = _Runner(self)
             if not runner.workspace.prepare(batch):
                 runner.queue.forget()
         return CupySession(self, runner)
@@ -44,16 +45,11 @@ class CupyExecutable:
 
 class _Runner:
     def __init__(self, executable: CupyExecutable) -> None:
-        plan, self._gpu = executable.plan, executable.gpu
-        self.workspace = Workspace(plan, self._gpu, executable.tables)
-        self.queue = Queue(plan, self._gpu, executable.kernels, self.workspace)
-        self._stream = self._gpu.stream
-
-    def follow_stream(self) -> None:
-        """Work that is still queued on another stream may be using the workspace."""
-        if (current := self._gpu.stream).ptr != self._stream.ptr:
-            self._stream.synchronize()
-            self._stream = current
+        plan, gpu = executable.plan, executable.gpu
+        self.workspace = Workspace(plan, gpu, executable.tables)
+        self.queue = Queue(plan, gpu, executable.kernels, self.workspace)
+        self.stream = gpu.stream
+        """The one on which all its memory is allocated."""
 
 
 class CupySession:
@@ -74,8 +70,7 @@ class CupySession:
 
     def _call(self, *, sends_frame: bool) -> None:
         executable, runner = self._executable, self._runner
-        with executable.gpu.selected():
-            runner.follow_stream()
+        with executable.gpu.on_behalf_of(runner.stream):
             if sends_frame:
                 runner.workspace.send_frame()
             runner.queue.run(self._part)

@@ -32,10 +32,11 @@ class Gpu:
     def __init__(self, number: int, tf32: bool) -> None:
         self._number = number
         self._math = cublas.Math.TF32_TENSOR_OP_MATH if tf32 else cublas.Math.DEFAULT_MATH
-        self._thread = threading.local()
+        self._handle_lock = threading.Lock()
 
     @contextlib.contextmanager
     def selected(self) -> Iterator[None]:
+        """CuPy queues work on the current device, whichever device the arrays are on."""
         try:
             with cupy.cuda.Device(self._number):
                 yield
@@ -60,14 +61,16 @@ class Gpu:
         """Another library's array, in its own memory if it is contiguous and of this dtype."""
         if self.holds(data) and data.dtype == dtype and data.flags.c_contiguous:
             return data
+        if (number := data.__dlpack_device__()[1]) != self._number:
+            raise DataError(
+                f"{name} is on GPU {number}, and the backend on GPU {self._number}. "
+                f"Move it, or use cupy(device={number})."
+            )
         with self.selected():
-            # DLPack makes the current stream wait for the one that is writing the array.
-            array = data if isinstance(data, cupy.ndarray) else cupy.from_dlpack(data)
-            if not self.holds(array):
-                raise DataError(
-                    f"{name} is on GPU {array.device.id}, and the backend on GPU {self._number}. "
-                    f"Move it, or use cupy(device={array.device.id})."
-                )
+            try:  # DLPack makes the current stream wait for the one that is writing the array.
+                array = data if self.holds(data) else cupy.from_dlpack(data)
+            except BufferError as error:
+                raise DataError(f"{name} cannot be shared with CuPy: {error}") from error
             if array.dtype.kind not in "biuf":
                 raise DataError(f"{name} must hold real numbers, and has dtype {array.dtype}.")
             return cupy.asarray(array, dtype, order="C")
@@ -83,15 +86,34 @@ class Gpu:
     def clear(self, address: int, size: int) -> None:
         cupy.cuda.runtime.memsetAsync(address, 0, size, self.stream.ptr)
 
+    @contextlib.contextmanager
+    def on_behalf_of(self, home: Any) -> Iterator[None]:
+        """Order the current stream's work within another's, whose memory it uses.
+
+        CuPy's pool hands out a freed block at once, for more work on the stream that allocated it.
+        """
+        with self.selected():
+            if (current := self.stream).ptr == home.ptr:
+                yield
+                return
+            current.wait_event(home.record())
+            try:
+                yield
+            finally:
+                home.wait_event(current.record())
+
+    @functools.cached_property
     def _handle(self) -> int:
-        if not hasattr(self._thread, "handle"):
-            self._thread.handle = cublas.create()
-            cublas.set_math_mode(self._thread.handle, self._math)
-        return self._thread.handle
+        """All threads take turns with one, as it holds device memory and is never freed."""
+        handle = cublas.create()
+        cublas.set_math_mode(handle, self._math)
+        return handle
 
     def record(self, queue_work: Callable[[], None]) -> Callable[[], None]:
-        """A function that replays, as one CUDA graph, the work that this one would queue."""
-        self._handle()  # making one waits for the device, which a capture forbids
+        """A function that replays, as one CUDA graph, the work that this one would queue.
+
+        The work must have run before, since a capture forbids much of what cuBLAS does to start.
+        """
         with cupy.cuda.Stream(non_blocking=True) as stream:  # the default one cannot be captured
             stream.begin_capture()
             try:
@@ -100,14 +122,10 @@ class Gpu:
                 graph = stream.end_capture()
         return graph.launch
 
-    def multiplier(self, dtype: np.dtype[Any], scratch: int) -> Callable[..., None]:
-        """A function that queues ``out = left @ right``, or with ``adds``, ``out += left @ right``.
-
-        It serves the current stream and thread.
-        """
-        handle, factors = self._handle(), np.array([0, 1], dtype)
-        cublas.set_stream(handle, self.stream.ptr)  # which also resets the workspace
-        cublas.set_workspace(handle, scratch, SCRATCH_BYTES)
+    @contextlib.contextmanager
+    def multiplier(self, dtype: np.dtype[Any], scratch: int) -> Iterator[Callable[..., None]]:
+        """A function that queues ``out = left @ right``, or with ``adds``, ``out += ...``."""
+        factors = np.array([0, 1], dtype)
         gemm = cublas.sgemm if dtype == np.float32 else cublas.dgemm
 
         def multiply(out: Matrix, left: Matrix, right: Matrix, *, adds: bool) -> None:
@@ -115,12 +133,15 @@ class Gpu:
             one, depth = zero + dtype.itemsize, left.rows if left.is_transposed else left.columns
             # cuBLAS reads columns first, so it sees transposes: out.T = right.T @ left.T.
             gemm(
-                handle, _operation(right), _operation(left), out.columns, out.rows, depth,
+                self._handle, _operation(right), _operation(left), out.columns, out.rows, depth,
                 one, right.address, right.pitch, left.address, left.pitch,
                 one if adds else zero, out.address, out.pitch,
             )  # fmt: skip
 
-        return multiply
+        with self._handle_lock:
+            cublas.set_stream(self._handle, self.stream.ptr)  # which also resets the workspace
+            cublas.set_workspace(self._handle, scratch, SCRATCH_BYTES)
+            yield multiply
 
 
 def _operation(matrix: Matrix) -> int:

@@ -82,10 +82,12 @@ class Queue:
             self._worth_recording.add(key)
 
     def _begin(self, jobs: Sequence[Job], window: Window) -> None:
-        if self._plan.multiplies:
-            self._multiply = self._gpu.multiplier(self._plan.program.dtype, self._workspace.scratch)
-        self._issued = 0
-        self._issue(jobs, window)
+        self._issued, dtype = 0, self._plan.program.dtype
+        if not self._plan.multiplies:
+            self._issue(jobs, window)
+            return
+        with self._gpu.multiplier(dtype, self._workspace.scratch) as self._multiply:
+            self._issue(jobs, window)
 
     def _issue(self, jobs: Sequence[Job], window: Window) -> None:
         for job in jobs:

@@ -7,7 +7,7 @@ import sys
 from tectum import BackendError
 
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-_NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
+_NOT_INITIALIZED, _NO_DEVICE = 3, 100  # of CUresult
 
 
 def require_gpu(number: int) -> None:
@@ -27,6 +27,8 @@ def _device_problem(number: int) -> str | None:
     status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     if status == _NO_DEVICE:
         return "The NVIDIA driver finds no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES."
+    if status == _NOT_INITIALIZED:
+        return "CUDA cannot start in a process forked from one that used it: spawn the workers."
     if status:
         return f"The NVIDIA driver fails to start, with CUDA error {status}: check nvidia-smi."
     if number >= count.value:

@@ -63,9 +63,14 @@ class _Job(NamedTuple):
     seed: int
 
     def start(self, tensors: Sequence[Tensor]) -> Call:
-        buffers, layout = self._arguments(0, tensors), self.arrangement.layout
+        kernel, layout = self.compiled.kernel, self.arrangement.layout
+        buffers = self._arguments(0, tensors)
+        if not self.compiled.takes_numpy:
+            # Taking a tensor waits for torch's stream, which may still be reading earlier results.
+            # That has to come before the backend allocates, and so reuses their memory.
+            buffers = [kernel.backend.asarray(one, kernel.program.dtype) for one in buffers]
         with self.compiled.full_precision():
-            return self.compiled.kernel.start(buffers, layout, seed=self.seed)
+            return kernel.start(buffers, layout, seed=self.seed)
 
     def pull_back(self, call: Call, upstream: Sequence[Tensor]) -> tuple[Tensor, ...]:
         with self.compiled.full_precision():
@@ -97,7 +102,8 @@ class _Differentiated(torch.autograd.Function):
         ctx.job, ctx.call, ctx.addresses = job, job.start(tensors), _addresses(tensors)
         # The call goes on reading these tensors' memory. Saving them makes torch watch for changes.
         ctx.save_for_backward(*tensors)
-        return job.results(0, ctx.call.outputs)
+        with torch.cuda.device_of(tensors[0]):  # DLPack orders the current device's streams
+            return job.results(0, ctx.call.outputs)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:

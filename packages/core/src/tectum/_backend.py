@@ -64,7 +64,7 @@ class Backend(ABC):
 
     The constructor raises ``BackendError`` if the backend cannot work on this machine. The buffer
     methods are those of a backend that works on NumPy arrays; one with a device overrides them.
-    Buffers have ``shape``, ``reshape`` and NumPy's slicing.
+    Buffers have ``shape``, ``reshape`` and slices, and are changed only through ``write``.
     """
 
     name: ClassVar[str]
@@ -81,6 +81,10 @@ class Backend(ABC):
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         require_memory(math.prod(shape) * dtype.itemsize, "A result", "Use a smaller batch.")
         return np.empty(shape, dtype)
+
+    def write(self, buffer: Any, values: Any) -> None:
+        """Fill a buffer, or a slice of one, with a number or from another buffer."""
+        buffer[...] = values
 
     def to_numpy(self, buffer: Any) -> Array:
         """The buffer's data on the host, which may share its memory."""

@@ -80,7 +80,7 @@ class Call:
         if out is None:
             outputs = [backend.empty(shape, dtype) for shape in results]
             for buffer in outputs if self._has_gaps else ():
-                buffer[...] = 0
+                backend.write(buffer, 0)
         else:
             outputs = list(out)
             for index, buffer in enumerate(outputs):

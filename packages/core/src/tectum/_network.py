@@ -152,11 +152,17 @@ class Network:
         kernel = self._kernel(signature)
         # Copies, because the pullback may be called after the originals have changed.
         rereads = kernel.executable.rereads
-        inputs = [array.copy() if i in rereads else array for i, array in enumerate(inputs)]
+        inputs = [self._copy(array) if i in rereads else array for i, array in enumerate(inputs)]
         call = kernel.start(inputs, form.layout, seed=seed)
         results = form.present(kernel, 0, call.outputs)
         pullback = Pullback(kernel, call, form, single=isinstance(wrt, str))
         return tuple(results) if return_state else results[0], pullback
+
+    def _copy(self, array: Any) -> Any:
+        if isinstance(array, np.ndarray):
+            return array.copy()
+        self._backend.write(copy := self._backend.empty(array.shape, self.dtype), array)
+        return copy
 
     def _read(self, x: Any, side: Mapping[str, Any] | None, state: Any) -> tuple[list[Any], _Form]:
         """The checked arguments of a call, in the order of its program."""

@@ -73,14 +73,14 @@ class Stream:
         x = backend.asarray(x, self._dtype, "x")
         if x.shape != self._shape:
             self._begin(x.shape)
-        self._x[...] = x
+        backend.write(self._x, x)
         if self._side or side:
             self._write_side(side)
         if self._repeat:
             self._repeat()
         else:
             self._launch()
-        if self._fault[0]:
+        if backend.to_numpy(self._fault)[0]:
             require_finite(backend.to_numpy(x), "x")
         if self._network.state_size:
             self._keep_state()
@@ -108,7 +108,7 @@ class Stream:
             side = {name: np.reshape(value, (1, -1)) for name, value in side.items()}
         tables = read_extras(self._architecture, side, None, BATCH, self._layout, self._dtype)
         for buffer, table in zip(self._side, tables, strict=True):
-            buffer[...] = self._backend.asarray(table, self._dtype)
+            self._backend.write(buffer, self._backend.asarray(table, self._dtype))
 
     def _launch(self) -> None:
         """Run a step from scratch. Later steps repeat it on the same buffers."""
@@ -134,4 +134,4 @@ class Stream:
         if self._state is None:
             self._state = self._next_state[0]
         else:
-            self._state[...] = self._next_state[0]
+            self._backend.write(self._state, self._next_state[0])

@@ -122,7 +122,7 @@ class TracedObjective:
             for offset in range(0, heads[0], size):
                 data, state = self._cut(rows, offset, np.minimum(heads - offset, size), state)
                 state = self._advance(weights(), data, state, seed=(*seed, offset))
-                carried[: state.shape[0]] = state
+                self._backend.write(carried[: state.shape[0]], state)
         # The short sequences start afresh, from whatever initial state their layers choose.
         groups = [(slice(long), carried), (slice(long, None), None)]
         groups = [(group, state) for group, state in groups if len(rows[group])]

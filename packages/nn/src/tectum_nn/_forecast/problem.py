@@ -86,7 +86,7 @@ class ResidualProblem:
             batch = self._batch(self._train, self._train.origins[rows])
             buffers, call = self._bound_to(weights(), len(rows), lambda: self._send(batch))
             for buffer, values in zip(buffers, batch, strict=True):
-                buffer[...] = self.backend.asarray(values, self._network.dtype)
+                self.backend.write(buffer, self.backend.asarray(values, self._network.dtype))
             call(seed=seed)
         yield self._out
 
