@@ -365,3 +365,9 @@ def test_a_cluster_without_workers_is_refused():
         pytest.raises(TectumError, match="has no workers"),
     ):
         Workers(lambda: abs)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:")
+def test_workers_run_on_a_backend_of_joblib_that_cannot_stream_its_results():
+    with joblib.parallel_config("multiprocessing", n_jobs=2), Workers(lambda: abs) as workers:
+        assert list(workers.map([-1, 2, -3])) == [1, 2, 3]

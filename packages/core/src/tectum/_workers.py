@@ -92,5 +92,7 @@ def _on_joblib(count: int, job: Job) -> Iterator[Spread]:
         except BrokenExecutor as error:
             raise TectumError(f"A worker process was lost. {error}") from error
 
-    with joblib.Parallel(count, return_as="generator") as parallel:
+    # Backends that are built on multiprocessing, as Ray's is, give their results only all at once.
+    streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+    with joblib.Parallel(count, return_as="generator" if streams else "list") as parallel:
         yield spread
