@@ -258,3 +258,10 @@ def test_ccrl_is_charged_for_contacts_with_the_table_but_not_for_the_objects():
 def test_a_robot_refuses_settings_that_it_does_not_have(spec):
     with pytest.raises(tectum.TectumError, match=r"task must|noise must|shift must|push_steps"):
         make(spec)
+
+
+@pytest.mark.filterwarnings("ignore:.*HumanRendering")
+@pytest.mark.parametrize("mode", ["human", "rgb_array_list"])
+def test_gymnasium_adds_its_own_render_modes_to_a_robot(mode):
+    robot = acrobot(render_mode=mode)
+    assert (robot.render_mode, robot.unwrapped.render_mode) == (mode, "rgb_array")

@@ -64,6 +64,9 @@ def _environment(robot: str, render_mode: str | None = None, **options: Any) -> 
     return TaskEnv(_TASKS[robot](**options), render_mode)
 
 
+# gymnasium.make looks here before it adds the render modes "human" and "rgb_array_list".
+vars(_environment)["metadata"] = TaskEnv.metadata
+
 for _name, _task in _TASKS.items():
     gymnasium.register(
         f"tectum/{_name}-v0",
