@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.pipeline import make_pipeline
 
 import tectum
 from tectum_classic import EuclideanLSH, MinHash
@@ -101,3 +102,10 @@ def test_transform_gives_the_graph_of_standardised_distances():
     rows = np.array([[0, 0], [0, 900], [2, 0], [2, 900]])
     graph = EuclideanLSH(2, scale=True).fit(rows).transform([[0, 225]])
     np.testing.assert_allclose(graph.toarray(), [[0.5, 1.5, 0, 0]])
+
+
+@pytest.mark.parametrize("kind", [EuclideanLSH, MinHash])
+def test_an_index_names_its_columns_as_pipelines_expect(kind):
+    rows = families(50, 200).toarray()
+    pipeline = make_pipeline(kind()).set_output(transform="default").fit(rows)
+    assert len(pipeline.get_feature_names_out()) == pipeline.transform(rows[:3]).shape[1] == 50

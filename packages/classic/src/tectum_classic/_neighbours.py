@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,7 +24,7 @@ _ROWS_PER_CANDIDATE = 50
 _CANDIDATES_AT_ONCE = 2**13
 
 
-class NeighbourIndex(TransformerMixin, Estimator):  # type: ignore[misc]
+class NeighbourIndex(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
     """A subclass hashes rows and measures distances."""
 
     _RULES: ClassVar = {
@@ -103,6 +103,10 @@ class NeighbourIndex(TransformerMixin, Estimator):  # type: ignore[misc]
                 self.candidates_, self.recall_ = effort, recall
                 return
         self.hashes_ = self.forest_ = None
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.ids_)
 
     @property
     def _reach(self) -> float:
