@@ -240,6 +240,17 @@ def test_nsga2_follows_the_constraint_that_cuts_debs_front():
     assert first.min() < 0.45 < 0.98 < first.max()
 
 
+@pytest.mark.filterwarnings("ignore::tectum_evolve.FitnessWarning")
+def test_nsga2_outlives_generations_in_which_every_evaluation_fails():
+    search = Search("nsga2(population=8, constraints=1)", [0.0])
+    for fails in True, False, True:
+        x = search.ask()
+        search.tell([None] * len(x) if fails else np.hstack([x, -x, 0 * x]))
+    x, objectives = search.front()
+    assert objectives.tolist() == np.hstack([x, -x]).tolist()
+    assert len(x) == 8
+
+
 def test_nsga2_says_when_nothing_is_feasible():
     result = minimize(lambda x: (x[0], 1), [0], "nsga2(constraints=1)", max_evaluations=200)
     assert not result.success

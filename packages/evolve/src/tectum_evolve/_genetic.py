@@ -154,7 +154,15 @@ class NSGA2(GA):
     def update(
         self, state: State, population: Array, losses: Array, rng: np.random.Generator
     ) -> None:
-        super().update(state, population, losses.reshape(len(losses), -1), rng)
+        losses = losses.reshape(len(losses), -1)
+        # A generation in which every evaluation failed cannot tell how many objectives there are.
+        known = state.get("losses", losses)
+        width = max(losses.shape[1], known.shape[1], 1 + self.constraints)
+        losses, state["losses"] = (
+            np.full((len(rows), width), np.inf) if np.isinf(rows).all() else rows
+            for rows in (losses, known)
+        )
+        super().update(state, population, losses, rng)
         objectives, violation = self._split(state["losses"])
         best = np.flatnonzero(fronts(objectives, violation) == 0)
         best = best[np.unique(objectives[best], axis=0, return_index=True)[1]]
