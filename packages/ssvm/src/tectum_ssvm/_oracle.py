@@ -14,7 +14,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -22,14 +22,8 @@ from numba import types
 from numba.extending import is_jitted
 
 from tectum import Array, Dataset
+from tectum_ssvm._jit import calling_python, kernel
 from tectum_ssvm._threads import in_chunks
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(function: Function) -> Function:
-    """Compile on first use, keep the code on disk, and release the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 
 class Labellings(NamedTuple):
@@ -188,7 +182,7 @@ def _search_in_python(
     return oracle.search(oracle.data, example, weights, margin, code)
 
 
-@numba.njit(cache=True)
+@calling_python
 def _call_back(
     data: tuple[int], example: int, weights: Array, margin: float, code: Array
 ) -> tuple[int, float]:

@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from tectum import Array
-from tectum_ssvm._oracle import Kernels, Labellings, Oracle, kernel, with_room
+from tectum_ssvm._jit import kernel
+from tectum_ssvm._oracle import Kernels, Labellings, Oracle, with_room
 from tectum_ssvm._threads import in_chunks
 
 

@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from tectum import Array, DataError, SpecError
-from tectum_ssvm._oracle import Oracle, kernel
+from tectum_ssvm._jit import kernel
+from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._structure import LatentStructure, Structure
 
 _CODE_PER_ENTRY = 4

@@ -13,7 +13,8 @@ import numba
 import numpy as np
 
 from tectum import Array, Scores
-from tectum_ssvm._oracle import Kernels, kernel
+from tectum_ssvm._jit import calling_python, kernel
+from tectum_ssvm._oracle import Kernels
 from tectum_ssvm._planes import add, buffers, collect, dot, write_slope
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._solvers.solver import Bounds, Solver, State
@@ -96,7 +97,7 @@ def _gradient_in_python(key: int, violation: float) -> float:
     return float(_calling_back[key].loss.gradient(np.asarray(violation)))
 
 
-@numba.njit(cache=True)
+@calling_python
 def _loss_gradient(key: int, violation: float) -> float:
     with numba.objmode(gradient="float64"):
         gradient = _gradient_in_python(key, violation)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tectum import Array
-from tectum_ssvm._oracle import kernel
+from tectum_ssvm._jit import kernel
 from tectum_ssvm._structures.message_passing import arcs_of
 
 

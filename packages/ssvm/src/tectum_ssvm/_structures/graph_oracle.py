@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tectum import Array, DataError
-from tectum_ssvm._oracle import Oracle, kernel
+from tectum_ssvm._jit import kernel
+from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._structures import pairwise
 from tectum_ssvm._structures.base import split
 from tectum_ssvm._structures.rows import Rows, row_scores, write_row

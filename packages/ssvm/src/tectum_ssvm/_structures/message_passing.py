@@ -8,7 +8,7 @@ edge and arc ``2 e + 1`` against it, so ``arc ^ 1`` is the way back.
 import numpy as np
 
 from tectum import Array
-from tectum_ssvm._oracle import kernel
+from tectum_ssvm._jit import kernel
 from tectum_ssvm._structures.viterbi import max_plus
 
 Arcs = tuple[Array, Array, Array]

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from tectum import Array, DataError
-from tectum_ssvm._oracle import Oracle, kernel
+from tectum_ssvm._jit import kernel
+from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._structures.base import Layout
 from tectum_ssvm._structures.labels import cost_matrix
 from tectum_ssvm._structures.rows import Rows, row_scores, write_row

@@ -8,7 +8,8 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from sklearn.utils import Tags
 
 from tectum import Array, DataError, Scores, SpecError
-from tectum_ssvm._oracle import Oracle, kernel
+from tectum_ssvm._jit import kernel
+from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._structures import pairwise
 from tectum_ssvm._structures.base import Layout
 from tectum_ssvm._structures.graphs import check_edges

@@ -12,7 +12,7 @@ import numpy as np
 
 from tectum import Array
 from tectum.settings import check, one_of
-from tectum_ssvm._oracle import kernel
+from tectum_ssvm._jit import kernel
 from tectum_ssvm._structures.exhaustive import try_all
 from tectum_ssvm._structures.message_passing import is_forest, max_product
 from tectum_ssvm._structures.relaxation import relax

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from tectum import Array, DataError
-from tectum_ssvm._oracle import kernel
+from tectum_ssvm._jit import kernel
 
 
 class Rows(NamedTuple):
