@@ -51,6 +51,8 @@ class Session(Protocol):
 
 
 class Executable(Protocol):
+    """A program as a backend has compiled it."""
+
     @property
     def rereads(self) -> Collection[int]:
         """The arguments, by index, that parts after the first still read."""
