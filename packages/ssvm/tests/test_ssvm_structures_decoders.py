@@ -14,7 +14,6 @@ from tectum_ssvm._structures.viterbi import (
     max_marginals,
     slack_rescaled_viterbi,
     viterbi,
-    viterbi_batch,
 )
 
 
@@ -41,16 +40,6 @@ def chains():
 def test_viterbi_finds_the_best_of_all_paths():
     for unary, transitions, paths, scores in chains():
         assert viterbi(unary, transitions).tolist() == paths[scores.argmax()].tolist()
-
-
-def test_viterbi_batch_keeps_sequences_apart_and_takes_empty_ones():
-    rng = np.random.default_rng(1)
-    unary, transitions = rng.normal(size=(9, 20)), 3 * rng.normal(size=(20, 20))
-    expected = []
-    for part in unary[:3], unary[3:6], unary[6:]:
-        paths, scores = enumerate_graph(part, [(0, 1), (1, 2)], [transitions] * 2)
-        expected += paths[scores.argmax()].tolist()
-    assert viterbi_batch(unary, transitions, np.array([0, 3, 3, 6, 9])).tolist() == expected
 
 
 @pytest.mark.parametrize("k", [1, 4, 40])

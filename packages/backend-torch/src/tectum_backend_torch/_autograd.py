@@ -102,7 +102,8 @@ class _Differentiated(torch.autograd.Function):
         ctx.job, ctx.call, ctx.addresses = job, job.start(tensors), _addresses(tensors)
         # The call goes on reading these tensors' memory. Saving them makes torch watch for changes.
         ctx.save_for_backward(*tensors)
-        with torch.cuda.device_of(tensors[0]):  # DLPack orders the current device's streams
+        # DLPack orders the streams of the current device. On the CPU this does nothing.
+        with torch.cuda.device_of(tensors[0]):  # type: ignore[no-untyped-call]
             return job.results(0, ctx.call.outputs)
 
     @staticmethod

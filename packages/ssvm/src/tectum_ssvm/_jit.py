@@ -34,7 +34,7 @@ def _kernel_files(names: Mapping[str, Any], found: set[str]) -> set[str]:
     for value in names.values():
         is_ours = inspect.ismodule(value) and value.__name__.startswith(f"{__package__}.")
         for item in vars(value).values() if is_ours else [value]:
-            if is_jitted(item) and (file := inspect.getfile(item.py_func)) not in found:  # type: ignore[no-untyped-call]
+            if is_jitted(item) and (file := inspect.getfile(item.py_func)) not in found:
                 found.add(file)
                 _kernel_files(item.py_func.__globals__, found)
     return found

@@ -70,16 +70,6 @@ def viterbi(unary: Array, transitions: Array) -> Array:
 
 
 @kernel
-def viterbi_batch(unary: Array, transitions: Array, offsets: Array) -> Array:
-    """The best paths of sequences that lie end to end, with ``offsets`` at their borders."""
-    paths = np.empty(len(unary), np.int32)
-    for i in range(len(offsets) - 1):
-        start, stop = offsets[i], offsets[i + 1]
-        paths[start:stop] = viterbi(unary[start:stop], transitions)
-    return paths
-
-
-@kernel
 def max_marginals(unary: Array, transitions: Array) -> Array:
     """For each token and label, the best score among the paths that give it that label."""
     marginals, backwards = _forward(unary, transitions), transitions.T.copy()
