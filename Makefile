@@ -14,7 +14,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check 
 # Libraries are compiled to bytecode as they are first used, and that must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest test-package test-oldest test-newest lint bench gpu dist packages
+.PHONY: demo test pytest test-package test-oldest test-newest lint docs bench gpu dist packages
 
 demo: $(VENV)/demo.done
 	$(BIN)/tectum train digits --layer "lstm(64, peepholes=True)"
@@ -42,6 +42,9 @@ lint: $(VENV)/requirements-dev.done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/requirements-dev.done
+	$(BIN)/python -m tools.api_reference
 
 # These variables can hold OpenBLAS, and so the peers, to narrower vectors than the CPU has.
 bench: $(VENV)/requirements-bench.done
