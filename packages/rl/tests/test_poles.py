@@ -9,7 +9,7 @@ import tectum
 from tectum_rl import Moments, make, rollout
 from tectum_rl.environments import DoublePole, Pole
 
-IDS = [name for name in gymnasium.registry if name.startswith("tectum/")]
+IDS = [key for key, spec in gymnasium.registry.items() if "tectum_rl.env" in str(spec.entry_point)]
 MARKOV_BALANCER = np.array([-15.8, -6.7, -16.6, -17.7, 7.1, 2.7])
 
 
