@@ -14,7 +14,7 @@ import pytest
 import tectum
 from tectum import ops
 from tectum.compiler import schedule
-from tectum_backend_cpu import CpuBackend
+from tectum_backend_cpu import CpuBackend, _jit
 from tectum_backend_cpu._codegen.program import Rendering
 from tectum_backend_cpu._jit import compile_object
 from tectum_backend_cpu._runtime.library import control_source, products_source
@@ -166,6 +166,28 @@ def test_processes_share_the_cache_and_mend_it(tmp_path):
     finish(start("", TECTUM_CACHE=str(tmp_path)))
     assert {path: path.read_bytes() for path in (tmp_path / "cpu").iterdir()} == files
     assert kept.stat().st_ino == inode
+
+
+def test_the_cache_drops_what_has_gone_unused_for_longest(tmp_path, monkeypatch):
+    def use(name):
+        before = set(tmp_path.glob("cpu/*.o"))
+        _jit.MachineCode(f"define void @{name}() {{ ret void }}", host())
+        return set(tmp_path.glob("cpu/*.o")) - before
+
+    monkeypatch.setenv("TECTUM_CACHE", str(tmp_path))
+    monkeypatch.setattr(_jit, "_MOST_FILES", 2)
+    (first,), (second,) = use("first"), use("second")
+    (tmp_path / "cpu" / "notes").touch()
+    for age, path in enumerate([tmp_path / "cpu" / "notes", first, second]):
+        os.utime(path, (age, age))
+    assert not use("first")
+    (third,) = use("third")
+    assert {path.name for path in tmp_path.glob("cpu/*")} == {first.name, third.name, "notes"}
+
+
+def test_a_program_too_long_to_compile_is_refused():
+    with pytest.raises(tectum.BackendError, match="at most 400,000"):
+        compile_object("\n" * 400_001, host())
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):

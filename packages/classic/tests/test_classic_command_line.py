@@ -91,7 +91,7 @@ def test_an_index_keeps_every_row_and_answers_with_their_names(run, model, metri
         ("iris.csv --model gaussian_process", "this target is text"),
         ("sizes.csv --model minhash", "have no 0"),
         ("reber --model gaussian_rbm", "rows of one length"),
-        ("sizes.csv --model 'gaussian_process(max_gib=1e-6)'", "GiB of memory"),
+        ("sizes.csv --model 'gaussian_rbm(10_000_000_000_000)'", "PiB of memory"),
         ("sizes.csv --model 'euclidean_lsh(recall=90)'", "recall must be"),
         ("sizes.csv --model gaussian_rbm --trainer adam", "contrastive_divergence"),
     ],

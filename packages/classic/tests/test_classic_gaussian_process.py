@@ -56,11 +56,9 @@ def test_constant_columns_and_targets_are_no_trouble():
 
 
 def test_a_process_that_cannot_fit_says_what_it_needs():
-    x = np.arange(100_000.0)[:, None]
-    with pytest.raises(tectum.DataError, match=r"100,000 rows needs 74\.5 GiB"):
+    x = np.arange(1_000_000.0)[:, None]
+    with pytest.raises(tectum.MemoryLimitError, match=r"1,000,000 rows .*needs 7\.3 TiB"):
         GaussianProcess().fit(x, x[:, 0])
-    with pytest.raises(tectum.DataError, match=r"10,000 rows needs .* lower search_rows"):
-        GaussianProcess(search_rows=None).fit(x[:10_000], x[:10_000, 0])
 
 
 def test_repeated_rows_without_noise_are_explained():

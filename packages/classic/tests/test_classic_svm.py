@@ -37,12 +37,13 @@ def test_a_saved_svm_decides_as_scikit_learn_does(tmp_path, kernel, classes):
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-@pytest.mark.parametrize("max_gib", [4, 0.001])
-def test_the_svm_is_the_same_with_or_without_room_for_its_kernel_matrix(tmp_path, form, max_gib):
+@pytest.mark.parametrize("room", [2**30, 2**18])
+def test_the_svm_is_the_same_with_or_without_room_for_its_kernel_matrix(
+    tmp_path, monkeypatch, form, room
+):
+    monkeypatch.setattr("tectum_classic._svm._KERNEL_BYTES", room)
     x, y = blobs(3)
-    KernelSVM(1, 0.1, scale=False, search_rows=50, max_gib=max_gib).fit(form(x), y).save(
-        tmp_path / "m"
-    )
+    KernelSVM(1, 0.1, scale=False, search_rows=50).fit(form(x), y).save(tmp_path / "m")
     expected = SVC(gamma=0.1).fit(x, y).decision_function(x)
     found = tectum.load(tmp_path / "m").decision_function(form(x))
     np.testing.assert_allclose(found, expected, atol=0.01)
@@ -82,8 +83,8 @@ def test_a_search_that_cannot_fit_says_what_it_needs_and_keeps_the_model():
     x, y = blobs(2)
     model = KernelSVM(1, 0.1).fit(x, y)
     before = model.decision_function(x)
-    with pytest.raises(tectum.DataError, match=r"100,000 rows of 2 classes needs 149 GiB"):
-        model.set_params(search_rows=None).fit(np.ones((100_000, 1)), np.arange(100_000) % 2)
+    with pytest.raises(tectum.MemoryLimitError, match=r"1,000,000 rows .*needs 14\.6 TiB"):
+        model.set_params(search_rows=None).fit(np.ones((1_000_000, 1)), np.arange(1_000_000) % 2)
     np.testing.assert_array_equal(model.decision_function(x), before)
 
 

@@ -3,6 +3,8 @@ import json
 import math
 import os
 import stat
+import time
+import tracemalloc
 from dataclasses import dataclass
 
 import numpy as np
@@ -218,3 +220,69 @@ def test_saving_again_keeps_a_link_and_the_permissions(saved, path):
     assert link.is_symlink()
     assert read_file(path).contents == {"new": 1}
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_flipped_bit_is_refused_wherever_it_is(saved, path):
+    whole = path.read_bytes()
+    for place in range(0, len(whole), 3):
+        path.write_bytes(
+            whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]
+        )
+        with pytest.raises(ModelFileError, match=r"model\.safetensors"):
+            read_file(path)
+
+
+def test_a_file_that_claims_a_huge_layer_allocates_nothing(saved, path):
+    rewrite(path, lambda tree, _: tree["contents"].update(layers=["Cell(9000)", "Cell(2)"]))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ModelFileError, match=r"model\.safetensors.* now has shape \(9000,\)"):
+            tectum.load(path, layers=[Cell])
+        assert tracemalloc.get_traced_memory()[1] < 2**24
+    finally:
+        tracemalloc.stop()
+
+
+def test_what_could_not_be_opened_again_is_not_written(saved, path, monkeypatch):
+    monkeypatch.setattr("tectum._files._LONGEST_HEADER", 10_000)
+    with pytest.raises(ModelFileError, match="Cannot write"):
+        tectum.save(Box({"text": "x" * 10_000}), path)
+    assert read_file(path).model == "network"
+
+
+def test_a_long_history_stays_out_of_the_metadata_and_comes_back_whole(path):
+    history = [{"epoch": n, "loss": 1 / n, "rare": math.inf} for n in range(1, 5001)]
+    del history[7]["rare"]
+    run = tectum.Run("sgd", 0, np.ones(1), np.ones(1), history=history, epoch=len(history))
+    tectum.save(Box(run.export()), path)
+    assert int.from_bytes(path.read_bytes()[:8], "little") < 2000
+    restored = tectum.Run.restore(read_file(path).contents).history
+    assert json.dumps(restored) == json.dumps(history)
+
+
+def test_saving_removes_abandoned_drafts_of_that_file_alone(tmp_path):
+    names = (
+        ".draft-0123abcd.m[1]",
+        ".draft-0123abcd.m1",
+        ".draft-notes.m[1]",
+        ".draft-4567abcd.m[1]",
+    )
+    for name in names:
+        (tmp_path / name).touch()
+    for name in names[:-1]:  # the last is still being written
+        os.utime(tmp_path / name, (time.time() - 100,) * 2)
+    tectum.save(Box({}), tmp_path / "m[1]")
+    assert set(os.listdir(tmp_path)) == {"m[1]", *names[1:]}
+
+
+def test_the_longest_name_that_a_folder_takes_can_be_saved_to(tmp_path):
+    tectum.save(Box({"a": 1}), tmp_path / ("m" * 255))
+    assert read_file(tmp_path / ("m" * 255)).contents == {"a": 1}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
+def test_a_device_is_never_replaced(path):
+    os.mkfifo(path)
+    with pytest.raises(ModelFileError, match="folder or a device"):
+        tectum.save(Box({}), path)
+    assert path.is_fifo()

@@ -18,6 +18,8 @@ llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_MOST_LINES = 400_000
+"""LLVM's time grows with the square of a function's length, and here it passes a minute."""
 _MOST_FILES, _MOST_BYTES = 2000, 256 * 2**20
 _OWN_NAME = re.compile(r"(\.draft-\w+\.)?[0-9a-f]{48,64}\.o")
 _lock = threading.RLock()
@@ -49,6 +51,11 @@ def _machine(target: Target) -> llvm.TargetMachine:
 
 
 def compile_object(source: str, target: Target) -> bytes:
+    if (lines := source.count("\n")) > _MOST_LINES:
+        raise tectum.BackendError(
+            f"This model comes to {lines:,} instructions, and the cpu backend compiles at most "
+            f"{_MOST_LINES:,}. Use fewer layers, or a backend that compiles nothing, such as numpy."
+        )
     machine = _machine(target)
     module = llvm.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)

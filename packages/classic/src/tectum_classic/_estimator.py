@@ -145,15 +145,6 @@ def as_data_error() -> Iterator[None]:
         raise DataError(str(error)) from error
 
 
-def require_memory(job: str, size: float, max_gib: float, advice: str) -> None:
-    """Refuse a job that needs ``size`` bytes, before it has begun."""
-    if size > max_gib * 2**30:
-        raise DataError(
-            f"{job} needs {size / 2**30:.3g} GiB of memory, and max_gib is {max_gib:g}. "
-            f"Raise max_gib if the machine has that much, or {advice}."
-        )
-
-
 def numbered(stem: str, values: Array) -> dict[str, Array]:
     return {f"{stem}_{number}": column for number, column in enumerate(values.T, 1)}
 

@@ -12,9 +12,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 from sklearn.preprocessing import StandardScaler
 
-from tectum import Array, ConvergenceWarning, DataError, Dataset, Scores
+from tectum import Array, ConvergenceWarning, DataError, Dataset, Scores, require_memory
 from tectum.settings import Positive, Size, one_of, require
-from tectum_classic._estimator import Estimator, as_data_error, blocks, require_memory, sample
+from tectum_classic._estimator import Estimator, as_data_error, blocks, sample
 
 _SMOOTHNESS = {"rbf": None, "matern52": 2.5, "matern32": 1.5}
 _MOST_INPUTS_FOR_ARD = 16
@@ -45,7 +45,6 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Estimator):  # type: ign
         "noise": Positive | None,
         "ard": one_of(None, True, False),
         "search_rows": Size | None,
-        "max_gib": Positive,
     }
     _FACTS = (
         "kernel_", "length_", "signal_", "noise_ratio_", "mean_", "inputs_", "weights_",
@@ -62,7 +61,6 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Estimator):  # type: ign
         noise: float | None = None,
         ard: bool | None = None,
         search_rows: int | None = 1000,
-        max_gib: float = 4.0,
         random_state: Any = 0,
     ) -> None:
         self.kernel = kernel
@@ -71,7 +69,6 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Estimator):  # type: ign
         self.noise = noise
         self.ard = ard
         self.search_rows = search_rows
-        self.max_gib = max_gib
         self.random_state = random_state
 
     @property
@@ -91,8 +88,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Estimator):  # type: ign
         X, y = self._checked(X, y, reset=True, multi_output=True, y_numeric=True)
         with as_data_error():
             y = np.asarray(y, float)
-        job, advice = f"A Gaussian process on {len(X):,} rows", "train on a sample of them"
-        require_memory(job, 8 * len(X) ** 2, self.max_gib, advice)
+        job, advice = f"A Gaussian process on {len(X):,} rows", "Train on a sample of them."
+        require_memory(8 * len(X) ** 2, job, advice)
         self.kernel_, self.inputs_, self.mean_ = self.kernel, X.copy(), np.array(y.mean(axis=0))
         centred = (y - self.mean_).reshape(len(y), -1)
         self._set_hyperparameters(X, centred)
@@ -127,9 +124,9 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Estimator):  # type: ign
         best = kernels[0]
         if best.n_dims:
             rows = sample(len(X), self.search_rows, np.random.default_rng(self.seed_))
-            job, advice = f"Tuning on {len(rows):,} rows", "lower search_rows"
+            job, advice = f"Tuning on {len(rows):,} rows", "Lower search_rows."
             size = 8 * len(rows) ** 2 * (4 * best.n_dims + y.shape[1] + 6)
-            require_memory(job, size, self.max_gib, advice)
+            require_memory(size, job, advice)
             best = _most_likely(kernels, X[rows] / x_unit, y[rows] / y_unit)
         self.length_ = best.k1.k2.length_scale * x_unit
         self.signal_ = np.sqrt(best.k1.k1.constant_value) * y_unit
@@ -186,7 +183,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, Estimator):  # type: ign
             return mean, self._by_target(shares[:, None] * self.signal_)
         if return_cov:
             size = 8 * len(X) * (2 * len(self.inputs_) + (2 + len(self.signal_)) * len(X))
-            require_memory(f"The covariance of {len(X):,} rows", size, self.max_gib, "give fewer")
+            require_memory(size, f"The covariance of {len(X):,} rows", "Give fewer rows.")
             explained = self._explained(np.concatenate(list(self._correlations(X))))
             shares = _shape(self.kernel_, self.length_, "fixed")(X) - explained.T @ explained
             shares.flat[:: len(X) + 1] += floor

@@ -13,9 +13,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 import tectum
-from tectum import Array, DataError, Dataset, Run, Scores
+from tectum import Array, DataError, Dataset, Run, Scores, require_memory
 from tectum.settings import Positive, Size, check
-from tectum_classic._estimator import Estimator, as_data_error, numbered, require_memory, with_ids
+from tectum_classic._estimator import Estimator, as_data_error, numbered, with_ids
 from tectum_classic._machine import GaussianMachine, Machine
 
 _FLOATS = np.float64, np.float32
@@ -30,14 +30,13 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
     """A machine whose visible units are the columns, less ``offset_`` and over ``scale_``."""
 
     _MACHINE: ClassVar[type[Machine]]
-    _RULES: ClassVar = {"hidden": Size, "max_gib": Positive}
+    _RULES: ClassVar = {"hidden": Size}
     _FACTS = "offset_", "scale_", "mean_", "first_biases_", "fingerprint_"
 
     needs_targets = False
     hidden: int
     trainer: Any
     epochs: int | None
-    max_gib: float
     run_: Run
 
     @abstractmethod
@@ -103,7 +102,9 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
             if earlier.fingerprint_ != self.fingerprint_:
                 raise DataError("This run began with other data, or another noise. Fit anew.")
             self.seed_ = earlier.seed_
-        weights = np.random.default_rng(self.seed_).normal(0, 0.01, X.shape[1] * self.hidden)
+        count = X.shape[1] * self.hidden
+        require_memory(32 * count, f"Training {count:,} weights", "Use fewer hidden units.")
+        weights = np.random.default_rng(self.seed_).normal(0, 0.01, count)
         self.first_biases_ = self._first_biases(visible).astype(np.float32)
         start = [weights, np.zeros(self.hidden), self.first_biases_]
         machine = self._MACHINE(np.concatenate(start, dtype=np.float32), X.shape[1], visible)
@@ -126,7 +127,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         if not sparse.issparse(X):
             return X
         size = 3 * X.dtype.itemsize * X.shape[0] * X.shape[1]
-        require_memory("A dense copy of these rows", size, self.max_gib, "give fewer")
+        require_memory(size, "A dense copy of these rows", "Give fewer rows.")
         return X.toarray()
 
     def _visible(self, X: Array) -> Array:
@@ -240,13 +241,11 @@ class BernoulliRBM(RBM):
         *,
         trainer: Any = "contrastive_divergence",
         epochs: int | None = None,
-        max_gib: float = 4.0,
         random_state: Any = 0,
     ) -> None:
         self.hidden = hidden
         self.trainer = trainer
         self.epochs = epochs
-        self.max_gib = max_gib
         self.random_state = random_state
 
     def _scaling(self, X: Array) -> tuple[Array, Array]:
@@ -280,14 +279,12 @@ class GaussianRBM(RBM):
         noise: float = 0.5,
         trainer: Any = "contrastive_divergence",
         epochs: int | None = None,
-        max_gib: float = 4.0,
         random_state: Any = 0,
     ) -> None:
         self.hidden = hidden
         self.noise = noise
         self.trainer = trainer
         self.epochs = epochs
-        self.max_gib = max_gib
         self.random_state = random_state
 
     def _scaling(self, X: Array) -> tuple[Array, Array]:

@@ -12,12 +12,14 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from tectum import Array, DataError, Dataset, Scores
+from tectum import Array, DataError, Dataset, Scores, require_memory
 from tectum.settings import Flag, Positive, Rule, Size, check, number, one_of, whole
-from tectum_classic._estimator import Estimator, as_data_error, blocks, require_memory
+from tectum_classic._estimator import Estimator, as_data_error, blocks
 from tectum_classic._svm_search import deal, search
 from tectum_classic._svm_solver import Kernel, Solution, fit_sharpness, standings, worst_margins
 
+_KERNEL_BYTES = 2**30
+"""The most that the final fit keeps of the kernel matrix."""
 _LOG2_C = range(-3, 14, 2)
 _LOG2_GAMMA = range(-8, 5, 2)
 """Relative to one over the inputs' total variance, at which a typical kernel value is exp(-2)."""
@@ -58,7 +60,6 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
             "None, 'balanced' or a dict of weights by class",
             lambda weight: isinstance(weight, Mapping) or weight in (None, "balanced"),
         ),
-        "max_gib": Positive,
     }
     _FACTS = (
         "classes_", "class_counts_", "mean_", "scale_", "kernel_", "C_", "support_",
@@ -83,7 +84,6 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
         scale: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         n_jobs: int | None = None,
-        max_gib: float = 4.0,
         random_state: Any = 0,
     ) -> None:
         self.C = C
@@ -97,7 +97,6 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.scale = scale
         self.class_weight = class_weight
         self.n_jobs = n_jobs
-        self.max_gib = max_gib
         self.random_state = random_state
 
     @property
@@ -146,7 +145,7 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
         # The kernel matrix and a fold's copy of it, then the duels and margins of each row.
         size = 8 * len(rows) * (2 * len(rows) + len(weights) * (len(weights) + len(penalties)))
         job = f"A search on {len(rows):,} rows of {len(weights):,} classes"
-        require_memory(job, size, self.max_gib, "lower search_rows")
+        require_memory(size, job, "Lower search_rows.")
         found = search(X[rows], labels[rows], folds, weights, penalties, kernels, self.n_jobs)
         self.C_, self.kernel_ = float(penalties[found.best[0]]), kernels[found.best[1]]
         held = labels[rows[found.held]]
@@ -161,11 +160,12 @@ class KernelSVM(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _solve(self, X: Any, labels: Array, weights: Array) -> None:
         svc, kernel = SVC(C=self.C_, class_weight=dict(enumerate(weights))), self.kernel_
         count = len(labels)
-        if 8 * count**2 <= self.max_gib * 2**30 / 4:
+        if 8 * count**2 <= _KERNEL_BYTES:
+            require_memory(8 * count**2, f"The kernel matrix of {count:,} rows", "Give fewer rows.")
             # BLAS fills the whole matrix sooner than LIBSVM computes the part that it needs.
             svc.set_params(kernel="precomputed").fit(kernel(X, X), labels)
         else:
-            megabytes = self.max_gib * 2**10 / 4
+            megabytes = _KERNEL_BYTES / 2**20
             svc.set_params(kernel=kernel.name, cache_size=megabytes, **kernel.settings())
             svc.fit(_with_short_indices(X) if sparse.issparse(X) else X, labels)
         self.support_, self.support_vectors_ = svc.support_, X[svc.support_]

@@ -13,9 +13,7 @@ from tectum._layer import HostLoss, Layer, Loss
 from tectum._plugins import registries
 from tectum._plugins.registry import Registry
 from tectum._plugins.spec import Spec
-from tectum._scope import Declarations, Scope, Tracer
-
-_UNKNOWN_SIZE = 2**62
+from tectum._scope import MOST_PARAMETERS, Declarations, Scope, Tracer
 
 
 class Trace:
@@ -88,7 +86,7 @@ class Architecture:
 
     def _declare(self, *, training: bool) -> Value:
         parameters, x = (
-            argument(Shape(SHARED, _UNKNOWN_SIZE)),
+            argument(Shape(SHARED, MOST_PARAMETERS)),
             argument(Shape(SEQUENCE, self.inputs)),
         )
         with tracing():

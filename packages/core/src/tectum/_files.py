@@ -17,7 +17,7 @@ import numpy as np
 
 from tectum._errors import ModelFileError, TectumError
 from tectum._graph.value import Array
-from tectum._memory import require_memory
+from tectum._memory import require_memory, size_of
 from tectum._plugins.hooks import hooks
 from tectum._plugins.registries import models
 from tectum._plugins.registry import file_context
@@ -85,6 +85,7 @@ def save(model: Any, path: str | os.PathLike[str], notes: Mapping[str, Any] | No
             models.name_of(type(model)), components, model.export(), dict(notes or {})
         )
     text = json.dumps({"format": FORMAT_VERSION, **_encode(saved._asdict(), "", arrays)})
+    require_memory(2 * size_of(arrays), f"Writing {path}", "Free some, and try again.")
     try:
         data = safetensors.numpy.save(sealed(text, arrays), {"tectum": text})
         if int.from_bytes(data[:8], "little") > _LONGEST_HEADER:  # older versions write it

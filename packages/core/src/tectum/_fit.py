@@ -15,6 +15,7 @@ import numpy as np
 
 from tectum._errors import DivergenceError, PluginError, SpecError
 from tectum._graph.value import Array
+from tectum._memory import require_memory, size_of
 from tectum._plugins.hooks import hooks
 from tectum._plugins.registries import trainers
 from tectum._plugins.spec import Spec
@@ -23,7 +24,7 @@ from tectum._training import Problem, Scores, Trainer
 CHECKPOINT_SECONDS = 1.0
 """Epochs can be far quicker than writing a file, so checkpoints are at least this far apart."""
 TRAINING_PER_CHECKPOINT = 10
-"""And at least so many times as far apart as the last one took, for a large model or a slow disk."""
+"""And at least so many times as far apart as the last one took, which is long for a large model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,9 @@ def fit(
     _require_count("epochs", epochs, least=0)
     _require_count("patience", 1 if patience is None else patience, least=1)
     solver = _suitable(trainer, problem)
+    count, size = problem.parameters.size, problem.parameters.nbytes
+    # The first, the latest, the best and the next.
+    require_memory(4 * size, f"Training {count:,} parameters", "Use a smaller model.")
     run = _starting_point(problem, trainers.name_of(type(solver)), seed, resume)
     state, hook = copy.deepcopy(run.state), hooks().call
     problem.parameters[...] = run.parameters
@@ -188,6 +192,7 @@ def _advance(
     run: Run, problem: Problem, state: dict[str, Any], scores: Scores, clock: float
 ) -> Run:
     """The run one epoch on. It is a new object, so that Ctrl-C cannot leave it half updated."""
+    require_memory(size_of([problem.parameters, state]), "Keeping an epoch", "Use a smaller model.")
     epoch, parameters = run.epoch + 1, problem.parameters.copy()
     is_finite = math.isfinite(scores.get("loss", 0)) and np.isfinite(parameters).all()
     validation = problem.validate() if is_finite else {}

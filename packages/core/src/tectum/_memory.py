@@ -39,6 +39,13 @@ def require_memory(size: float, job: str, advice: str) -> None:
         )
 
 
+def size_of(nest: object) -> int:
+    """The bytes of all the arrays in a nest of dicts, lists and tuples."""
+    if isinstance(nest, dict | list | tuple):
+        return sum(map(size_of, nest.values() if isinstance(nest, dict) else nest))
+    return getattr(nest, "nbytes", 0)
+
+
 def _headrooms() -> Iterator[tuple[int, str]]:
     import psutil
 

@@ -13,6 +13,7 @@ from tectum._errors import ModelFileError
 from tectum._graph.value import SEQUENCE, Array
 from tectum._kernel import Kernel
 from tectum._layout import Layout
+from tectum._memory import require_memory
 from tectum._reference.backend import NumpyBackend
 from tectum._signature import Signature, trace_program
 
@@ -40,6 +41,8 @@ def verify(
 
 
 def _run(architecture: Architecture, parameters: Array, inputs: Sequence[Array]) -> Array:
+    count = parameters.size
+    require_memory(16 * count, f"Checking {count:,} parameters", "Free some, and try again.")
     signature = Signature(SEQUENCE, training=False, takes_state=False, returns_state=False)
     kernel = Kernel(trace_program(architecture, signature, "float64"), NumpyBackend())
     layout = Layout.regular(len(inputs[0]), inputs[0].shape[1:-1])

@@ -33,6 +33,10 @@ from tectum._plugins.registries import layers
 from tectum._plugins.spec import Spec
 from tectum.init import Initializer, glorot
 
+MOST_LAYERS = 10_000
+"""Every use of a layer is traced and compiled, so a loop over a huge count would never end."""
+MOST_PARAMETERS = 2**62
+
 
 class Slot(NamedTuple):
     """Where a named parameter or state lies in its flat array."""
@@ -105,6 +109,7 @@ class Tracer:
     finals: dict[str, Value] = field(default_factory=dict)
     uses: collections.Counter[str] = field(default_factory=collections.Counter)
     sliced: dict[str, Value] = field(default_factory=dict)
+    applied: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +140,8 @@ class Scope:
         if len(shape) > 2:
             raise TraceError(f"{name!r} must be a vector or a matrix, not of shape {shape}.")
         slot = tracer.declared.parameters.claim(name, shape)
+        if slot.span.stop > MOST_PARAMETERS:
+            raise SpecError(f"{name!r} has shape {shape}, which no memory can hold.")
         if not tracer.declared.parameters.is_closed:
             default = glorot if len(shape) == 2 else 0.0
             tracer.declared.initializers.setdefault(name, default if init is None else init)
@@ -256,6 +263,12 @@ class Scope:
 
         Using a name again shares that layer's weights.
         """
+        self._tracer.applied += 1
+        if self._tracer.applied > MOST_LAYERS:
+            raise SpecError(
+                f"A network may apply at most {MOST_LAYERS:,} layers, with nested and repeated "
+                "ones counted. For more repeats, use ops.scan."
+            )
         built = layers.build(layer)
         if not isinstance(built, Layer):
             raise SpecError(f"Expected a layer or the spec of one, not {layer!r}.")

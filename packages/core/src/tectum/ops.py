@@ -160,6 +160,8 @@ def concat(*parts: Operand) -> Value:
 
 def split(x: Value, parts: int | Sequence[int]) -> tuple[Value, ...]:
     """Cut the columns into a number of equal parts, or into parts of the given widths."""
+    if isinstance(parts, int) and parts > 10_000:
+        raise TraceError(f"A value can be split into at most 10,000 parts, not {parts:,}.")
     widths = [_block_width(x, parts)] * parts if isinstance(parts, int) else parts
     if builtins.sum(widths) != x.width:
         raise TraceError(f"Cannot split a width of {x.width} into {tuple(widths)}.")

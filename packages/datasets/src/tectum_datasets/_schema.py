@@ -32,7 +32,9 @@ def option(options: Mapping[str, Any], name: str) -> Any:
     value = options.get(name)
     if name == "horizon" and value is not None:
         if not str(value).isdecimal() or len(str(value)) > 9 or not int(value):
-            raise DataError(f"--horizon is a whole number of steps above 0, not {value!r}.")
+            raise DataError(
+                f"--horizon is a whole number of steps above 0 and below 1e9, not {value!r}."
+            )
         return int(value)
     if value is None or name not in CHOICES:
         return value

@@ -1,5 +1,6 @@
 """An energy, a read-out and a cost, as functions of traced values."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
@@ -106,7 +107,9 @@ def _argmax(x: Value) -> Value:
 
 
 def _blank(shape: int | tuple[int, ...]) -> Value:
-    return ops.constant(np.zeros(shape))
+    """Zeros that take no memory, however large a shape is asked for."""
+    sizes = shape if isinstance(shape, tuple) else (shape,)
+    return ops.reshape(ops.zeros_like(ops.constant(0), math.prod(sizes)), math.prod(sizes[:-1]))
 
 
 def _reader(weights: Weights) -> Callable[[str, Declaration], Value]:

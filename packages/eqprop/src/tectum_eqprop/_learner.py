@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tectum import Array, UpdateRule, Value, ops
+from tectum import Array, UpdateRule, Value, ops, require_memory
 from tectum_eqprop._dynamics import Contrast, Dynamics
 from tectum_eqprop._energy import Layers
 from tectum_eqprop._problem import EnergyProblem
@@ -31,6 +31,10 @@ class Learner:
         self._problem, self._estimator, self._rule = problem, estimator, rule
         self._network = network = problem.network
         named = network.named_parameters
+        # Two sets of buffers and an epoch's copy of them; then the fit loop's own copies.
+        copies = 6 * (1 + sum(len(one) > 1 for one in (rule.initial_state(2) if rule else ())))
+        job = f"Training {network.parameters.size:,} parameters"
+        require_memory(copies * network.parameters.nbytes, job, "Use fewer units.")
         if rule_state is None:
             rule_state = () if rule is None else rule.initial_state(network.parameters.size)
         self._current, self._spare = (

@@ -236,10 +236,11 @@ class EnergyNetwork:
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
-        network = cls(**saved["design"], relaxation=Relaxation(**saved["relaxation"]))
-        if network._store.shapes == {
-            name: array.shape for name, array in saved["parameters"].items()
-        }:
+        # Shapes come first, so that a file's claims allocate no more than it holds.
+        claimed = Equations(**{k: v for k, v in saved["design"].items() if k != "dtype"}).declare()
+        shapes = {name: array.shape for name, array in saved["parameters"].items()}
+        if shapes == {name: wanted.shape for name, wanted in claimed.items()}:
+            network = cls(**saved["design"], relaxation=Relaxation(**saved["relaxation"]))
             network._store.assign(saved["parameters"])
             found = probe(network.equations, network.named_parameters)
             if np.allclose(found, saved["probe"], 1e-7, 1e-9, equal_nan=True):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tectum import Array, Scores
+from tectum import Array, Scores, require_memory
 from tectum_eqprop._equations import are_classes
 from tectum_eqprop._network import EnergyNetwork
 
@@ -48,6 +48,8 @@ class EnergyProblem:
         if not (self.persistent and count):
             return []
         widths = self.network.equations.free_widths
+        size = 4 * count * sum(widths) * self.network.dtype.itemsize  # with the loop's copies
+        require_memory(size, f"Keeping the states of {count:,} examples", "Set persistent=False.")
         return list(saved or (np.zeros((count, width), self.network.dtype) for width in widths))
 
     def start_validation(self, saved: Sequence[Array] | None) -> list[Array]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tectum import Array, DataError
+from tectum import Array, DataError, require_memory
 from tectum_eqprop._energy import Declaration
 
 
@@ -16,7 +16,10 @@ class WeightStore:
         self, declared: Mapping[str, Declaration], dtype: DTypeLike, seed: int | None
     ) -> None:
         self.shapes = {name: wanted.shape for name, wanted in declared.items()}
-        self.flat: Array = np.empty(sum(map(math.prod, self.shapes.values())), dtype)
+        count = sum(map(math.prod, self.shapes.values()))
+        size = count * (8 + 3 * np.dtype(dtype).itemsize)  # drawn in float64, and then projected
+        require_memory(size, f"A network of {count:,} parameters", "Use fewer units.")
+        self.flat: Array = np.empty(count, dtype)
         rng, views = np.random.default_rng(seed), self.views()
         for name, (shape, init, _) in declared.items():
             views[name][...] = init(rng, shape) if callable(init) else init

@@ -8,7 +8,14 @@ import numpy as np
 from tectum import Array
 from tectum.settings import NonNegative, whole
 from tectum_evolve._search import Optimiser, State
-from tectum_evolve._shared import DIVERGED, Count, default_population, finite, require_small
+from tectum_evolve._shared import (
+    DIVERGED,
+    Count,
+    default_population,
+    finite,
+    require_room,
+    require_small,
+)
 
 _PLATEAU = 10
 """So many generations with one best loss are worth a restart; the library would wait far longer."""
@@ -75,6 +82,7 @@ class CMAES(Optimiser):
 
     def _fresh(self, n: int, restarts: int) -> State:
         population = (self.population or default_population(n)) * 2**restarts
+        require_room(population, n)
         state = _fields(_strategy(n, population))
         state["recent_losses"][:] = 0
         # The library's limits on the step are absolute, so it works in units of the first one.

@@ -31,7 +31,7 @@ class FEM(Optimiser):
     forgetting: Fraction = 0.2
 
     def start(self, x0: Array) -> State:
-        require_small(x0.size, "fem")
+        require_small(x0.size, "fem", matrices=self.centres)
         return {
             "shares": np.full(self.centres, 1 / self.centres),
             "means": np.tile(x0, (self.centres, 1)),

@@ -22,6 +22,9 @@ class Mirrored(Optimiser):
 
     probes_centre = True
 
+    def candidates(self, n: int) -> int:
+        return 2 * self.directions
+
     def start(self, x0: Array) -> State:
         return {"sigma": np.full(x0.size, float(self.sigma))}
 

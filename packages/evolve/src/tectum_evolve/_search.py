@@ -19,6 +19,7 @@ from tectum.settings import Checked, Flag, Positive, check, whole
 from tectum_evolve._bounds import as_box, reflect
 from tectum_evolve._evaluate import shared_losses
 from tectum_evolve._saved import Saved
+from tectum_evolve._shared import default_population, require_room
 
 State = dict[str, Any]
 """Arrays and plain data. Every optimiser finds, and keeps up, these entries:
@@ -60,7 +61,12 @@ class Optimiser(Checked, ABC):
     ) -> None:
         """Learn from what ``propose`` gave. A failed evaluation has an infinite loss."""
 
+    def candidates(self, n: int) -> int:
+        """About how many ``propose`` gives for ``n`` parameters, to tell whether they will fit."""
+        return getattr(self, "population", None) or default_population(n)
+
     def first_state(self, x0: Array, noisy: bool) -> State:
+        require_room(self.candidates(x0.size), x0.size)
         return {"x": x0, "generation": 0, "noisy": noisy, "converged": False, **self.start(x0)}
 
     def train(

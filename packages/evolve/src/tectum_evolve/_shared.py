@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from tectum import Array, SpecError
+from tectum import Array, SpecError, require_memory
 from tectum.settings import number, whole
 
 Count = Annotated[int, whole("a whole number of at least 0", 0)]
@@ -21,12 +21,24 @@ def default_population(n: int) -> int:
     return 4 + int(3 * math.log(n))
 
 
-def require_small(n: int, method: str, limit: int = FULL_COVARIANCE_LIMIT) -> None:
+def require_small(
+    n: int, method: str, limit: int = FULL_COVARIANCE_LIMIT, matrices: int = 1
+) -> None:
     if n > limit:
         raise SpecError(
             f"{method} keeps a full matrix, and takes at most {limit} parameters, not {n}. "
             "Use snes, pgpe or ars."
         )
+    # Factorising one, and keeping an epoch, take several copies.
+    require_memory(
+        8 * 8 * matrices * n**2, f"{method} on {n:,} parameters", "Use snes, pgpe or ars."
+    )
+
+
+def require_room(count: int, n: int) -> None:
+    """For the noise, the candidates and copies of both, and for each one's loss and rank."""
+    job = f"A population of {count:,} with {n:,} parameters each"
+    require_memory(8 * count * (4 * n + 8), job, "Use a smaller population or model.")
 
 
 def finite(losses: Array) -> Array:

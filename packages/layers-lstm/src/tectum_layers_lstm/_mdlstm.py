@@ -66,14 +66,14 @@ class MDLSTM(Checked, Layer):
 
         parts = self.dimensions + 3
         width = parts * self.units
-        drive = scope.dense("input", x, units=width, bias=self.bias, bias_init=self._biases())
+        drive = scope.dense("input", x, units=width, bias=self.bias, bias_init=self._biases)
         for name, h in by_matrix.items():
             drive += scope.dense(name, h, units=width, bias=False)
         hidden, cell = mdlstm_equations(scope, ops.split(drive, parts), cs, self.peepholes)
         scope.update(cs, cell)
         return scope.update(hs, hidden)
 
-    def _biases(self) -> Array:
+    def _biases(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         # The forget gates start with the sum sigmoid(1). Above 1, cells would grow exponentially.
         forget = -math.log(self.dimensions * (1 + 1 / math.e) - 1)
         return np.repeat([0, *[forget] * self.dimensions, 0, 0], self.units)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tectum import DataError, Dataset
+from tectum import DataError, Dataset, require_memory
 from tectum_rl._make import Environment
 from tectum_rl._problem import FIRST_TEST_SEED
 
@@ -35,6 +35,7 @@ class Episodes(Dataset):
         count = str(TEST_EPISODES if episodes is None else episodes)
         if not count.isdecimal() or not int(count):
             raise DataError(f"episodes must be a whole number above 0, not {episodes!r}.")
+        require_memory(64 * int(count), f"Scoring {int(count):,} episodes", "Ask for fewer.")
         seeds = FIRST_TEST_SEED + np.arange(_TRAIN_EPISODES + int(count))
         name = name or getattr(environment, "__name__", str(environment))
         whole = cls(seeds[:_TRAIN_EPISODES], environment=environment, name=name)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tectum import Array, Network, Scores
+from tectum import Array, Network, Scores, require_memory
 from tectum.settings import Size, check
 from tectum_rl._batch import Rollout
 from tectum_rl._make import Environment
@@ -84,6 +84,10 @@ class ControlProblem:
 
     def losses(self, population: Array, seed: tuple[int, ...]) -> Array:
         """All rows meet the same starts, so that luck does not rank them."""
+        # Each episode has a row of weights, which the stream copies, and a few figures.
+        size = self._episodes * (2 * population.nbytes + 64 * len(population))
+        job = f"Playing {self._episodes * len(population):,} episodes at once"
+        require_memory(size, job, "Use fewer episodes, or a smaller population.")
         starts = np.random.default_rng(seed).integers(FIRST_TEST_SEED, size=self._episodes)
         played = self._play(
             population.repeat(len(starts), axis=0), np.tile(starts, len(population))

@@ -143,6 +143,9 @@ class StructuredEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         carries_on = hasattr(self, "run_") and (resume or partial or self.warm_start)
         draft.schema_ = self.schema_ if carries_on else {}
         oracle = draft._oracle(X, y, reset=not carries_on)
+        # The weights, their bounds, a solver's sums and averages, and the fit loop's copies.
+        job, advice = f"Training {oracle.size:,} weights", "Use fewer features or labels."
+        tectum.require_memory(12 * 8 * oracle.size, job, advice)
         start = draft._carried_weights(self) if carries_on else draft._first_weights(oracle)
         centre = start if partial and carries_on else None
         regulariser = Regulariser(

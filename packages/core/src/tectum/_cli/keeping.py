@@ -24,7 +24,7 @@ class Keeper:
             return
         try:
             self._write(model, notes)
-        except ModelFileError as error:
+        except (ModelFileError, MemoryError) as error:
             if not self._is_failing:
                 tell(f"Warning: {error} Training goes on, and every checkpoint tries again.")
             self._is_failing = True
@@ -57,7 +57,7 @@ class Keeper:
         try:
             refuge = Path(tempfile.mkdtemp(prefix="tectum-"), self.path.name)
             save(model, refuge, notes.export())
-        except (OSError, ModelFileError):
+        except (OSError, ModelFileError, MemoryError):
             return "The temporary folder cannot take the model either."
         return f"That file is unchanged. The latest model is in {refuge}; move it somewhere safe."
 

@@ -83,6 +83,10 @@ class _Descent:
         self._dtype = problem.parameters.dtype
         self._update = tectum.compile(self._traced_update, self._backend, dtype=self._dtype)
         parameters = problem.parameters
+        # Two sets of buffers and an epoch's copy of them; then the fit loop's own copies.
+        copies = 6 * (1 + sum(len(one) > 1 for one in rule.initial_state(2)))
+        job = f"Training {parameters.size:,} parameters with {type(rule).__name__}"
+        tectum.require_memory(copies * parameters.nbytes, job, "Use a smaller model.")
         start = [np.zeros(1), parameters, *(state or rule.initial_state(parameters.size))]
         # Results may not overwrite arguments, so two sets of buffers take turns.
         self._current, self._spare = (tuple(map(self._buffer, start)) for _ in range(2))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from tectum import Array
+from tectum import Array, require_memory
 from tectum_ssvm._oracle import Kernels, Labellings, kernel, with_room
 from tectum_ssvm._planes import add, collect, dot
 from tectum_ssvm._problem import StructuredProblem
@@ -60,6 +60,9 @@ class Sweeper:
         following = np.where(np.roll(is_first, -1), _NONE, np.arange(1, self._count + 1))
         self._codes, offsets, losses = planes.labellings
         columns = following, planes.rows, offsets, losses, planes.masses, planes.idle
+        # Each pass may add a plane for every example, and the codes double when they are full.
+        size = 2 * self._codes.nbytes + 8 * len(columns) * (self._count + passes * examples)
+        require_memory(size, "The cache of planes", "Use the trainer subgradient, which has none.")
         self._lists = _Lists(first, *(np.pad(one, (0, passes * examples)) for one in columns))
 
     def visit(self, order: Array, enough: Array) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import piqp  # type: ignore[import-untyped]
 import scipy.sparse as sp
 
-from tectum import Array, DivergenceError, SpecError
+from tectum import Array, DivergenceError, SpecError, require_memory
 from tectum_ssvm._regulariser import Regulariser, inner
 
 _NEGLIGIBLE = 1e-7
@@ -54,6 +54,9 @@ def solve(
         masses, weights, push, price = _in_the_weights(regulariser, planes, free)
         pull = pull + push
     else:
+        count = len(planes.offsets)
+        job, advice = f"A quadratic program over {count:,} planes", "Lower block, or use bcfw."
+        require_memory(6 * 8 * count**2, job, advice)
         if products is None:
             products = gram(regulariser, planes.slopes, planes.slopes)
         masses, weights, price = _in_the_masses(planes, products, free), None, 0.0

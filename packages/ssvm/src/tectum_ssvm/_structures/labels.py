@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tectum import Array, DataError, SpecError
+from tectum import Array, DataError, SpecError, require_memory
 from tectum.settings import NonNegative, check
 
 
@@ -64,6 +64,8 @@ def _pair(pair: Any, classes: Array, setting: str) -> tuple[int, int]:
 
 def cost_matrix(costs: Any, classes: Array) -> Array:
     """``[true, guess]``, from None, a matrix, or a dict of the pairs that do not cost 1."""
+    job = f"A table of costs for {len(classes):,} labels"
+    require_memory(16 * len(classes) ** 2, job, "Is the target a quantity, or an identifier?")
     matrix = 1 - np.eye(len(classes))
     if isinstance(costs, Mapping):
         for pair, cost in costs.items():

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from tectum import Array, SpecError
+from tectum import Array, SpecError, require_memory
 from tectum.settings import Size, check
 from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._structures.base import Layout
@@ -81,6 +81,8 @@ class LatentMulticlassSVM(MulticlassSVM):
                 f"Training goes on with the {self.subclasses_} subclasses it began with."
             )
         self.subclasses_ = count = int(self.subclasses)
+        labels = count * len(choice.costs)
+        require_memory(8 * labels**2, f"A table of costs for {labels:,} subclasses", "Use fewer.")
         truth, costs = choice.truth, np.kron(choice.costs, np.ones((count, count)))
 
         def with_hidden(hidden: Array) -> Oracle:
