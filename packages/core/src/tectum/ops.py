@@ -52,34 +52,42 @@ def zeros_like(x: Value, width: int | None = None) -> Value:
 
 
 def exp(x: Operand) -> Value:
+    """e to the power of ``x``."""
     return pointwise(Op.EXP, x)
 
 
 def log(x: Operand) -> Value:
+    """The natural logarithm."""
     return pointwise(Op.LOG, x)
 
 
 def sqrt(x: Operand) -> Value:
+    """The square root."""
     return pointwise(Op.SQRT, x)
 
 
 def sin(x: Operand) -> Value:
+    """The sine of an angle in radians."""
     return pointwise(Op.SIN, x)
 
 
 def cos(x: Operand) -> Value:
+    """The cosine of an angle in radians."""
     return pointwise(Op.COS, x)
 
 
 def abs(x: Operand) -> Value:
+    """The absolute value."""
     return pointwise(Op.ABS, x)
 
 
 def floor(x: Operand) -> Value:
+    """The largest whole number that is not above ``x``."""
     return pointwise(Op.FLOOR, x)
 
 
 def sign(x: Value) -> Value:
+    """1 above zero, -1 below it, and 0 at it."""
     return (x > 0) - (x < 0)
 
 
@@ -109,14 +117,17 @@ def where(condition: Operand, a: Operand, b: Operand) -> Value:
 
 
 def stop_gradient(x: Value) -> Value:
+    """``x`` itself, but no gradient flows back through it."""
     return pointwise(Op.STOP, x)
 
 
 def sigmoid(x: Operand) -> Value:
+    """``1 / (1 + exp(-x))``."""
     return pointwise(Op.SIGMOID, x)
 
 
 def tanh(x: Operand) -> Value:
+    """The hyperbolic tangent."""
     return pointwise(Op.TANH, x)
 
 
@@ -126,18 +137,22 @@ def softplus(x: Operand) -> Value:
 
 
 def relu(x: Value) -> Value:
+    """``x`` above zero, and zero elsewhere."""
     return maximum(x, 0)
 
 
 def leaky_relu(x: Value, slope: float = 0.01) -> Value:
+    """``x`` above zero, and ``slope * x`` elsewhere."""
     return where(x > 0, x, slope * x)
 
 
 def elu(x: Value) -> Value:
+    """``x`` above zero, and ``exp(x) - 1`` elsewhere."""
     return where(x > 0, x, exp(minimum(0, x)) - 1)
 
 
 def silu(x: Value) -> Value:
+    """``x * sigmoid(x)``."""
     return x * sigmoid(x)
 
 
@@ -147,6 +162,7 @@ def gelu(x: Value) -> Value:
 
 
 def softsign(x: Value) -> Value:
+    """``x / (1 + abs(x))``."""
     return x / (1 + abs(x))
 
 
@@ -190,6 +206,7 @@ def sum(x: Value, blocks: int = 1) -> Value:
 
 
 def mean(x: Value, blocks: int = 1) -> Value:
+    """The mean of a row, or of each of its equal blocks."""
     return sum(x, blocks) * (blocks / x.width)
 
 
@@ -200,16 +217,19 @@ def max(x: Value, blocks: int = 1) -> Value:
 
 
 def logsumexp(x: Value, blocks: int = 1) -> Value:
+    """``log(sum(exp(x), blocks))``, without overflow."""
     peak = stop_gradient(max(x, blocks))
     return peak + log(sum(exp(x - build.repeat(peak, x.width)), blocks))
 
 
 def log_softmax(x: Value, blocks: int = 1) -> Value:
+    """``log(softmax(x, blocks))``, without underflow."""
     shifted = x - build.repeat(stop_gradient(max(x, blocks)), x.width)
     return shifted - build.repeat(log(sum(exp(shifted), blocks)), x.width)
 
 
 def softmax(x: Value, blocks: int = 1) -> Value:
+    """``exp(x)``, scaled to add up to 1 over a row, or over each of its equal blocks."""
     weights = exp(x - build.repeat(stop_gradient(max(x, blocks)), x.width))
     return weights * build.repeat(1 / sum(weights, blocks), x.width)
 
