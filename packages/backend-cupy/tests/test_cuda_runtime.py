@@ -238,6 +238,21 @@ def test_a_network_works_on_a_gpu_that_is_not_the_current_one(host_gpu):
             stream.retire([1])
 
 
+@pytest.mark.parametrize(
+    "spec",
+    ["classifier([gru(3), last], trainer=adam(truncate=3))", "eqprop(hopfield([6]))"],
+)
+@pytest.mark.filterwarnings("ignore::tectum.ConvergenceWarning")
+def test_a_model_learns_on_a_gpu_that_is_not_the_current_one(host_gpu, spec):
+    pytest.importorskip("tectum_eqprop")
+    x = X[:, 0] if spec.startswith("eqprop") else X
+    ours, theirs = (
+        tectum.models.build(spec, backend=which, epochs=2).fit(x, [0, 1, 2]).network_.parameters
+        for which in ("cupy(device=1)", "numpy")
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
 def test_an_array_that_dlpack_refuses_is_named(host_gpu):
     def refuse(**options):
         raise BufferError("Can't export tensors that require gradient")

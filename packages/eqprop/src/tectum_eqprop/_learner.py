@@ -55,7 +55,7 @@ class Learner:
         self._rates, self._controls = rates, self._copy(*self._network.relaxation.controls())
         self._calls: dict[object, Callable[[Array], None]] = {}
         self._changes: list[Any] = []
-        self._current[1][0][...] = 0
+        self._network.backend.write(self._current[1][0], 0)
 
     def update(self, rows: Array, beta: float) -> None:
         key = len(rows), beta, id(self._current)

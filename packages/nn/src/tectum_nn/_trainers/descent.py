@@ -125,5 +125,6 @@ class _Descent:
         """The mean loss since the last call, the weights and the rule's state."""
         total, weights, *state = (self._backend.to_numpy(one).copy() for one in self._current)
         mean_loss = total.item() / self._seen
-        self._current[0][...] = self._seen = 0
+        self._backend.write(self._current[0], 0)
+        self._seen = 0
         return mean_loss, weights, state

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from tectum import Array, require_memory
-from tectum_ssvm._oracle import Kernels, Labellings, kernel, with_room
+from tectum_ssvm._jit import kernel
+from tectum_ssvm._oracle import Kernels, Labellings, with_room
 from tectum_ssvm._planes import add, collect, dot
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._solvers.working_set import WorkingSet
