@@ -232,12 +232,19 @@ def test_a_flipped_bit_is_refused_wherever_it_is(saved, path):
             read_file(path)
 
 
-def test_a_file_that_claims_a_huge_layer_allocates_nothing(saved, path):
-    rewrite(path, lambda tree, _: tree["contents"].update(layers=["Cell(9000)", "Cell(2)"]))
+@dataclass(frozen=True)
+class Pick(tectum.Loss):
+    def value(self, scope, output, target):
+        return ops.sum(output * ops.one_hot(target[:1], output.width))
+
+
+@pytest.mark.parametrize(("units", "loss"), [(9000, None), (9_000_000, "Pick")])
+def test_a_file_that_claims_a_huge_layer_allocates_nothing(saved, path, units, loss):
+    rewrite(path, lambda tree, _: tree["contents"].update(layers=[f"Cell({units})"], loss=loss))
     tracemalloc.start()
     try:
-        with pytest.raises(ModelFileError, match=r"model\.safetensors.* now has shape \(9000,\)"):
-            tectum.load(path, layers=[Cell])
+        with pytest.raises(ModelFileError, match=r"model\.safetensors.* now has shape \(9000"):
+            tectum.load(path, layers=[Cell], losses=[Pick])
         assert tracemalloc.get_traced_memory()[1] < 2**24
     finally:
         tracemalloc.stop()

@@ -10,6 +10,7 @@ from tectum._graph.program import argument, tracing
 from tectum._graph.traverse import toposort
 from tectum._graph.value import SEQUENCE, SHARED, Op, Shape, Value, zeros
 from tectum._layer import HostLoss, Layer, Loss
+from tectum._memory import require_memory
 from tectum._plugins import registries
 from tectum._plugins.registry import Registry
 from tectum._plugins.spec import Spec
@@ -93,6 +94,8 @@ class Architecture:
             trace = self.trace(parameters, x, training=training)
             output = trace.output
             if isinstance(self.loss, Loss):
+                job = f"A loss over {output.width:,} outputs"
+                require_memory(16 * output.width, job, "Use fewer.")  # it may number them
                 trace.loss(zeros(output.shape._replace(width=self.loss.target_width(output.width))))
                 trace.decoded()
         if isinstance(self.loss, HostLoss):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from tectum._kernel import Call, Kernel, Seed
 from tectum._layer import HostLoss, Layer, Loss
 from tectum._layout import Layout, Sequences
 from tectum._plugins.spec import Spec
-from tectum._scope import initial_parameters
+from tectum._scope import Slots, initial_parameters
 from tectum._signature import Signature, read_extras, read_inputs, read_like, trace_program
 from tectum._stream import Stream
 
@@ -260,21 +260,21 @@ class Network:
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
-        architecture = Architecture(saved["inputs"], saved["layers"], saved["loss"])
-        slots, arrays = architecture.declared.parameters, saved["parameters"]
-        # Shapes come first, so that a file's claims allocate no more than it holds.
-        for name in sorted(slots.keys() | arrays.keys()):
-            then, now = (d[name].shape if name in d else None for d in (arrays, slots))
-            if then != now:
-                raise ModelFileError(
-                    f"The parameter {name!r} was saved with shape {then} and now has shape {now}: "
-                    "its layer has been changed since. Use the version that saved it."
-                )
+        inputs, layers, arrays = saved["inputs"], saved["layers"], saved["parameters"]
+        # Shapes come first, so that a file's claims allocate no more than it holds. The layers'
+        # go before the loss is traced, as that may build a table as wide as their output.
+        architecture = Architecture(inputs, layers, None)
+        slots = architecture.declared.parameters
+        if saved["loss"] is not None:
+            _require_same_shapes(slots.keys(), arrays, slots)
+            architecture = Architecture(inputs, layers, saved["loss"])
+            slots = architecture.declared.parameters
+        _require_same_shapes(slots.keys() | arrays.keys(), arrays, slots)
         network = cls.__new__(cls)
         network._assemble(architecture, np.empty(slots.size, float_dtype(saved["dtype"])), "auto")
         for name, view in network.named_parameters.items():
             view[...] = arrays[name]
-        _probe.verify(architecture, network.parameters, saved["probe"], saved["layers"])
+        _probe.verify(architecture, network.parameters, saved["probe"], layers)
         return network
 
     def describe(self) -> dict[str, Any]:
@@ -293,6 +293,16 @@ class Network:
 
     def __repr__(self) -> str:
         return f"Network({self.inputs}, {list(self.layers)}, backend={self._backend.name!r})"
+
+
+def _require_same_shapes(names: Iterable[str], saved: Mapping[str, Array], slots: Slots) -> None:
+    for name in sorted(names):
+        then, now = (d[name].shape if name in d else None for d in (saved, slots))
+        if then != now:
+            raise ModelFileError(
+                f"The parameter {name!r} was saved with shape {then} and now has shape {now}: "
+                "its layer has been changed since. Use the version that saved it."
+            )
 
 
 class Pullback:

@@ -1,5 +1,6 @@
 """The file that ``train`` keeps its model in, and what happens when it cannot be written."""
 
+import contextlib
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -34,14 +35,20 @@ class Keeper:
         try:
             self._write(model, notes)
         except ModelFileError as error:
-            raise ModelFileError(f"{error} {self._rescue(model, notes)}") from error
+            raise ModelFileError(f"{error} {self._what_is_left(model, notes)}") from error
 
     def after_break(self, model: Any, notes: Notes) -> str:
         """Say what is kept of a run that was broken off."""
-        kept = f"{self.path} holds the run up to epoch {self.epoch}." if self.epoch else ""
         if self._is_failing:
-            return f"{kept} {self._rescue(model, notes)}".lstrip()
-        return kept or "No model was written, as no epoch had ended."
+            return self._what_is_left(model, notes)
+        if self.epoch:
+            return f"{self.path} holds the run up to epoch {self.epoch}."
+        return "No model was written, as no epoch had ended."
+
+    def _what_is_left(self, model: Any, notes: Notes) -> str:
+        is_ours = self.epoch and self._current_stamp() == self._stamp
+        kept = f"{self.path} holds the run up to epoch {self.epoch}. " if is_ours else ""
+        return kept + self._rescue(model, notes)
 
     def _write(self, model: Any, notes: Notes) -> None:
         if self._current_stamp() not in (None, self._stamp):
@@ -54,12 +61,15 @@ class Keeper:
         self.epoch, self._stamp, self._is_failing = notes.epoch, self._current_stamp(), False
 
     def _rescue(self, model: Any, notes: Notes) -> str:
-        try:
+        with contextlib.suppress(OSError, ModelFileError, MemoryError):
             refuge = Path(tempfile.mkdtemp(prefix="tectum-"), self.path.name)
-            save(model, refuge, notes.export())
-        except (OSError, ModelFileError, MemoryError):
-            return "The temporary folder cannot take the model either."
-        return f"That file is unchanged. The latest model is in {refuge}; move it somewhere safe."
+            try:
+                save(model, refuge, notes.export())
+                return f"The latest model is in {refuge}; move it somewhere safe."
+            finally:
+                with contextlib.suppress(OSError):
+                    refuge.parent.rmdir()  # unless it holds the model
+        return "The temporary folder cannot take the model either."
 
     def _current_stamp(self) -> tuple[int, int] | None:
         try:

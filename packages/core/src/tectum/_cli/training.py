@@ -62,7 +62,7 @@ class Training:
             per_step=data.per_step,
         )
         if out is None or force or not out.exists():
-            return cls(model, split, notes, out and Keeper(out))
+            return cls(model, split, notes, Keeper(out) if out else None)
         earlier = Notes.of(out)
         if (earlier.recipe, earlier.fingerprint) != (notes.recipe, notes.fingerprint):
             can_resume = earlier.fingerprint and has_epochs(model)

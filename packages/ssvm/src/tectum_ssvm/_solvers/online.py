@@ -45,11 +45,11 @@ class Subgradient(Solver):
             # The weights are v / t. Given ones count as the outcome of an earlier pass.
             state["head_start"] = examples if problem.parameters.any() else 0
             state["v"], state["u"] = problem.parameters * examples, np.zeros(oracle.size)
-            state["record"] = []
+            state["record"] = np.zeros(0)  # a list would be slow to copy after each epoch
             bounds.offer(problem.parameters, problem.survey(problem.parameters).objective)
         _calling_back[id(problem)] = problem
         v, u, head_start, record = state["v"], state["u"], state["head_start"], state["record"]
-        while epoch < 2 * _PATIENCE or np.ptp(record[epoch // 2 :]) > problem.tol * min(record):
+        while epoch < 2 * _PATIENCE or np.ptp(record[epoch // 2 :]) > problem.tol * record.min():
             order = np.random.default_rng((seed, epoch)).permutation(examples)
             times = epoch * examples, head_start
             oracle.run(_descend, order, times, problem.costs * examples, id(problem), v, u, scratch)
@@ -58,7 +58,7 @@ class Subgradient(Solver):
             average = (steps * v - u) / (steps * (head_start + (steps + 1) / 2))
             objective = problem.survey(average).objective
             bounds.offer(average, objective)
-            record.append(objective)
+            state["record"] = record = np.append(record, objective)
             yield {"objective": state["objective"]}
 
 
