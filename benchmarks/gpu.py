@@ -63,9 +63,7 @@ def _eqprop_row() -> tuple[object, ...]:
 def gpu() -> None:
     tectum.backends.build(BACKEND)
     if not torch.cuda.is_available() or jax.default_backend() != "gpu":
-        raise SystemExit(
-            "This needs CUDA builds of PyTorch and JAX, which `make gpu` installs."
-        )
+        raise SystemExit("This needs CUDA builds of PyTorch and JAX, which `make gpu` installs.")
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     jax.config.update("jax_default_matmul_precision", "highest")
     print(torch.cuda.get_device_name())

@@ -211,6 +211,17 @@ def test_sampled_fisher_matrix_tends_to_the_exact_one():
     np.testing.assert_allclose(sampled["factor"], exact["factor"], atol=0.01)
 
 
+def test_ars_begins_again_once_it_has_stopped_gaining():
+    search, distances = Search("ars(0.1, lr=0.1, restart_after=20)", [0.0], noisy=True), []
+    for _ in range(150):
+        search.tell(abs(search.ask()[:, 0] - 2))
+        distances.append(abs(search.x[0] - 2))
+    first_restart = distances.index(2.0)
+    assert first_restart > 20
+    assert max(distances[first_restart - 20 : first_restart]) < 0.3
+    assert min(distances[first_restart:]) < 0.3
+
+
 def test_ars_takes_the_papers_step():
     search = Search("ars(0.1, lr=0.5, directions=3, top=2)", START, noisy=True)
     delta = search.ask()[:3] / 0.1

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 import pytest
 import torch
-from benchmarks.peer_cells import CELLS, run_jax, run_torch
 
 import tectum
+from benchmarks.peer_cells import CELLS, run_jax, run_torch
 
 # Each spec, with the settings that the oracle cannot tell from the parameters.
 CASES = {

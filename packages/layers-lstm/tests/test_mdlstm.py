@@ -4,9 +4,9 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from benchmarks import peer_cells
 
 import tectum
+from benchmarks import peer_cells
 from tectum_layers_lstm import MDLSTM
 
 

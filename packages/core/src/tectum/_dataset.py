@@ -103,7 +103,7 @@ class Dataset:
             for array in _arrays(values):
                 digest.update(str(array.shape).encode())
                 is_plain = not array.dtype.hasobject
-                digest.update(array.view("u1") if is_plain else repr(array.tolist()).encode())
+                digest.update(array.view("u1").data if is_plain else repr(array.tolist()).encode())
         return digest.hexdigest()
 
 

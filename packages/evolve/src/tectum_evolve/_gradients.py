@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from tectum import Array
 from tectum.settings import NonNegative, Positive, Size
 from tectum_evolve._search import Optimiser, State
 from tectum_evolve._shared import Share, by_rank, finite
+
+_SMOOTHING = 0.1
+_WORTHWHILE_GAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,22 +53,56 @@ class Mirrored(Optimiser):
         state["converged"] = bool((state["sigma"] < 1e-12 * self.sigma).all())
 
 
+class _Progress(NamedTuple):
+    """Of one attempt's mean losses, which are noisy."""
+
+    first: float
+    smoothed: float
+    record: float
+    idle: int
+    """The generations since the record was set."""
+
+    def after(self, loss: float) -> "_Progress":
+        smoothed = self.smoothed + _SMOOTHING * (loss - self.smoothed)
+        if smoothed < self.record - _WORTHWHILE_GAIN * (self.first - self.record):
+            return _Progress(self.first, smoothed, smoothed, 0)
+        return _Progress(self.first, smoothed, self.record, self.idle + 1)
+
+
 @dataclass(frozen=True)
 class ARS(Mirrored):
     """Augmented random search (Mania, Guy & Recht 2018).
 
     The ``top`` directions count, and the step is divided by the deviation of their losses.
     Normalising observations, the paper's V2, is the problem's part.
+
+    Unlike the paper, with ``restart_after`` it begins again from its first point, once so many
+    generations have not added a twentieth to what it had gained.
     """
 
     sigma: float = 0.03
     _: KW_ONLY
     lr: float = 0.02
     top: Size | None = None
+    restart_after: Size | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require((self.top or 1) <= self.directions, "top", "at most directions")
+
+    def start(self, x0: Array) -> State:
+        return super().start(x0) | {"origin": x0.copy(), "progress": None}
+
+    def update(
+        self, state: State, population: Array, losses: Array, rng: np.random.Generator
+    ) -> None:
+        super().update(state, population, losses, rng)
+        if self.restart_after:
+            loss = float(finite(losses).mean())
+            progress = _Progress(*(state["progress"] or (loss, loss, loss, 0))).after(loss)
+            is_stuck = progress.idle >= self.restart_after
+            state["progress"] = None if is_stuck else list(progress)
+            state["x"] = state["origin"].copy() if is_stuck else state["x"]
 
     def gradient(self, state: State, noise: Array, plus: Array, minus: Array) -> Array:
         kept = np.argsort(np.minimum(plus, minus), kind="stable")[: self.top]

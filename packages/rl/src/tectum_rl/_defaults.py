@@ -15,8 +15,8 @@ HIDDEN_UNITS = 8
 SMALL_SEARCH = "cmaes(sigma=1.0, population=16, restarts=9)"
 LARGE_SEARCH = "ars(sigma=0.03, lr=0.02, directions=16, top=8)"
 GAIT_SEARCH = "ars(sigma=0.03, lr=0.02, directions=16, top=4)"
-BALANCED_GAIT_SEARCH = "ars(sigma=0.025, lr=0.01, directions=8, top=4)"
-"""For a body that can fall. Bolder steps teach it only to dive forward."""
+BALANCED_GAIT_SEARCH = "ars(sigma=0.025, lr=0.01, directions=8, top=4, restart_after=100)"
+"""For a body that can fall. Bolder steps teach it only to dive forward, and so do some starts."""
 MOST_FOR_SMALL_SEARCH = 100
 """Parameters. The generations that a covariance takes to adapt grow as their square."""
 

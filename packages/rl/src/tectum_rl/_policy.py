@@ -38,7 +38,7 @@ class Policy(Checked):
     _: KW_ONLY
     trainer: Trainer | Spec | str | None = None
     epochs: int = 1000
-    patience: Size | None = 300
+    patience: Size | None = 500
     episodes: Size = 1
     """For each candidate of a black-box trainer."""
     max_steps: Size | None = None
