@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_iris, make_multilabel_classification
 from sklearn.metrics import f1_score, hamming_loss
 from sklearn.svm import LinearSVC
@@ -33,6 +34,24 @@ def test_multiclass_finds_the_weights_of_crammer_singer_linear_svc():
     theirs.fit(X, y)
     ours = MulticlassSVM(**settings, epochs=10_000).fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize(("labels", "intercept"), [(2, False), (5, True), (19, False)])
+def test_exact_block_steps_reach_the_optimum_of_the_cutting_plane_solver(labels, intercept):
+    rng = np.random.default_rng(labels)
+    starts = np.r_[0, 0, rng.integers(0, 7, 59).cumsum()]  # empty rows, and repeated features
+    X = sparse.csr_array((rng.normal(size=starts[-1]), rng.integers(4, size=starts[-1]), starts))
+    y, weights = np.arange(60) % labels, rng.integers(3, size=60)
+    costs = rng.uniform(0, 3, (labels, labels)) * (1 - np.eye(labels))
+    ours, theirs = (
+        MulticlassSVM(1, tol=1e-5, trainer=trainer, costs=costs, fit_intercept=intercept).fit(
+            X, y, weights
+        )
+        for trainer in (None, "n_slack")
+    )
+    assert ours.run_.trainer == "crammer_singer"
+    assert ours.objective_ == pytest.approx(theirs.objective_, rel=2e-5)
+    assert ours.run_.history[-1]["dual"] <= theirs.objective_ * (1 + 1e-12)
 
 
 @pytest.mark.parametrize("rescaling", ["margin", "slack"])

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tectum_ssvm._solvers.bundle import BMRM as BMRM
     from tectum_ssvm._solvers.bundle import OneSlack as OneSlack
     from tectum_ssvm._solvers.cccp import CCCP as CCCP
+    from tectum_ssvm._solvers.crammer_singer import CrammerSinger as CrammerSinger
     from tectum_ssvm._solvers.n_slack import NSlack as NSlack
     from tectum_ssvm._solvers.online import Perceptron as Perceptron
     from tectum_ssvm._solvers.online import Subgradient as Subgradient
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 # numba and scikit-learn take a second to import, which the command line should not always pay.
 _HOMES = {
     "BCFW": "_solvers.bcfw",
+    "CrammerSinger": "_solvers.crammer_singer",
     "BMRM": "_solvers.bundle",
     "CCCP": "_solvers.cccp",
     "ChainHinge": "_tagging.chain_hinge",

@@ -63,6 +63,10 @@ def choice_oracle(rows: Rows, choice: Choice, size: int) -> Oracle:
     )
 
 
+def is_choice(oracle: Oracle) -> bool:
+    return oracle.search is _search
+
+
 def all_scores(rows: Rows, table: Array) -> Array:
     """The product of every row with a table, whose last axes may be several."""
     flat = np.require(table.reshape(len(table), -1), requirements=["C", "W"])

@@ -14,6 +14,9 @@ from sklearn.utils import check_array
 from tectum import Array, DataError
 from tectum_ssvm._jit import kernel
 
+_VECTOR_WIDTH = 16
+"""With fewer columns, numba's loops over them use no vectors."""
+
 
 class Rows(NamedTuple):
     """A CSR matrix, and whether its rows also have the constant feature."""
@@ -26,6 +29,8 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, matrix: Any, *, intercept: bool) -> "Rows":
         """Always of the same types, so that each kernel is compiled once."""
+        if isinstance(matrix, np.ndarray):  # SciPy takes ten times as long over this
+            return cls(*_non_zeros(np.require(matrix, np.float64, ["C", "W"])), bool(intercept))
         csr = sparse.csr_array(matrix)
         try:
             csr.check_format()  # the kernels check no bounds
@@ -42,6 +47,18 @@ class Rows(NamedTuple):
         """The most that ``write_row`` writes for one row, or for the rows between two offsets."""
         totals = self.starts + np.arange(len(self.starts))
         return int(np.diff(totals if offsets is None else totals[offsets]).max(initial=0))
+
+
+@kernel
+def _non_zeros(matrix: Array) -> tuple[Array, Array, Array]:
+    starts, room = np.zeros(len(matrix) + 1, np.int64), np.count_nonzero(matrix) + 1
+    features, values, used = np.empty(room, np.int32), np.empty(room), 0
+    for row in range(len(matrix)):
+        for feature in range(matrix.shape[1]):
+            features[used], values[used] = feature, matrix[row, feature]
+            used += matrix[row, feature] != 0
+        starts[row + 1] = used
+    return starts, features[:used], values[:used]
 
 
 def offsets_of(lengths: Any) -> Array:
@@ -82,27 +99,68 @@ def stack(matrices: Sequence[Any], name: str) -> tuple[Any, Array]:
 
 
 @kernel
+def four_scores(
+    rows: Rows, row: int, table: Array, columns: tuple[int, int, int, int]
+) -> tuple[float, float, float, float]:
+    """The product of a row with some columns. Four sums at once need not wait for each other."""
+    starts, features, values, intercept = rows
+    # Unsigned, to spare each access the test for a negative index.
+    a, b, c, d = (
+        np.uint32(columns[0]),
+        np.uint32(columns[1]),
+        np.uint32(columns[2]),
+        np.uint32(columns[3]),
+    )
+    x = 1.0 if intercept else 0.0
+    sums = x * table[0, a], x * table[0, b], x * table[0, c], x * table[0, d]
+    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        line, x = np.uint32(features[entry] + 1), values[entry]
+        sums = (
+            sums[0] + x * table[line, a],
+            sums[1] + x * table[line, b],
+            sums[2] + x * table[line, c],
+            sums[3] + x * table[line, d],
+        )
+    return sums
+
+
+@kernel
+def score_row(rows: Rows, row: int, table: Array, scores: Array) -> None:
+    """Write the product of one row with a table."""
+    starts, features, values, intercept = rows
+    width, first, last = table.shape[1], starts[row], starts[row + 1]
+    for k in range(width):
+        scores[k] = table[0, k] if intercept else 0.0
+    if width < _VECTOR_WIDTH:
+        for k in range(0, width, 4):
+            second, third, fourth = (
+                min(k + 1, width - 1),
+                min(k + 2, width - 1),
+                min(k + 3, width - 1),
+            )
+            sums = four_scores(rows, row, table, (k, second, third, fourth))
+            scores[k], scores[second], scores[third], scores[fourth] = sums
+        return
+    rest = last - (last - first) % 4
+    # Four at a time, so that their cache misses overlap and the short loop is entered less.
+    for p in range(first, rest, 4):
+        a, b, c, d = features[p], features[p + 1], features[p + 2], features[p + 3]
+        x_a, x_b, x_c, x_d = values[p], values[p + 1], values[p + 2], values[p + 3]
+        for k in range(width):
+            pair = x_a * table[1 + a, k] + x_b * table[1 + b, k]
+            scores[k] += pair + (x_c * table[1 + c, k] + x_d * table[1 + d, k])
+    for p in range(rest, last):
+        a, x_a = features[p], values[p]
+        for k in range(width):
+            scores[k] += x_a * table[1 + a, k]
+
+
+@kernel
 def row_scores(rows: Rows, start: int, stop: int, table: Array) -> Array:
     """The product of some rows with a table."""
-    starts, features, values, intercept = rows
-    width = table.shape[1]
-    scores = np.empty((stop - start, width))
-    for row in range(stop - start):
-        for k in range(width):
-            scores[row, k] = table[0, k] if intercept else 0.0
-        first, last = starts[start + row], starts[start + row + 1]
-        rest = last - (last - first) % 4
-        # Four at a time, so that their cache misses overlap and the short loop is entered less.
-        for p in range(first, rest, 4):
-            a, b, c, d = features[p], features[p + 1], features[p + 2], features[p + 3]
-            x_a, x_b, x_c, x_d = values[p], values[p + 1], values[p + 2], values[p + 3]
-            for k in range(width):
-                pair = x_a * table[1 + a, k] + x_b * table[1 + b, k]
-                scores[row, k] += pair + (x_c * table[1 + c, k] + x_d * table[1 + d, k])
-        for p in range(rest, last):
-            a, x_a = features[p], values[p]
-            for k in range(width):
-                scores[row, k] += x_a * table[1 + a, k]
+    scores = np.empty((stop - start, table.shape[1]))
+    for row in range(start, stop):
+        score_row(rows, row, table, scores[row - start])
     return scores
 
 

@@ -1,0 +1,263 @@
+"""Exact block steps for the multiclass machine."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from tectum import Array, Scores
+from tectum_ssvm._jit import kernel
+from tectum_ssvm._oracle import Labellings, with_room
+from tectum_ssvm._problem import StructuredProblem
+from tectum_ssvm._solvers.solver import Bounds, Solver, State
+from tectum_ssvm._solvers.working_set import WorkingSet
+from tectum_ssvm._structures.multiclass import Choice, is_choice
+from tectum_ssvm._structures.rows import Rows, four_scores, score_row
+from tectum_ssvm._surrogates import Hinge
+from tectum_ssvm._threads import in_chunks
+
+_NEAR = 0.1
+"""A label this close below the highest, in units of the task loss, may soon come into play."""
+_OF_FULL_GAP, _OF_TOLERANCE = 0.05, 0.25
+"""The short passes end once their gap is this share of the full pass's, or of what is allowed."""
+_MOST_SHORT_WORK = 8
+"""In full passes."""
+
+
+class _Task(NamedTuple):
+    rows: Rows
+    truth: Array
+    losses: Array
+    """Of each ``[true, guess]``."""
+    costs: Array
+    curvatures: Array
+
+
+class _Lists(NamedTuple):
+    """Some labels for each example, with masses that add up to 1."""
+
+    spans: Array
+    labels: Array
+    masses: Array
+
+
+@dataclass(frozen=True)
+class CrammerSinger(Solver):
+    """Dual coordinate ascent for ``multiclass_svm`` under the hinge (Keerthi et al. 2008).
+
+    All labels of an example share its features, so its best masses are a projection on the simplex.
+    An epoch is a pass over all labels, and then short passes over those that are in play.
+    """
+
+    losses = Hinge
+
+    @classmethod
+    def obstacle(cls, problem: StructuredProblem) -> str:
+        if not is_choice(problem.oracle):
+            return "an output that is more than one label"
+        return "slack rescaling" if problem.oracle.slack else super().obstacle(problem)
+
+    def solve(
+        self, problem: StructuredProblem, state: State, seed: int, epoch: int
+    ) -> Iterator[Scores]:
+        bounds, task = Bounds(problem, state), _task_of(problem)
+        planes = WorkingSet.restore(state) if epoch else WorkingSet.first(problem)
+        if not epoch and problem.parameters.any():
+            bounds.offer(problem.parameters, _objective(problem, task, problem.parameters))
+        weights, _ = problem.regulariser.displaced(planes.pull(problem))
+        while not bounds.are_close:
+            epoch += 1
+            allowed = problem.tol * state.get("dual", 0.0)
+            table = weights.reshape(-1, len(task.losses))
+            planes = _epoch(task, planes, table, allowed, np.random.default_rng((seed, epoch)))
+            # Made afresh from the dual, the weights carry no drift and need not be saved.
+            weights, least = problem.regulariser.displaced(planes.pull(problem))
+            bounds.raise_floor(planes.gain(problem) + least)
+            bounds.offer(weights, _objective(problem, task, weights))
+            planes.store(state)
+            yield bounds.scores()
+
+
+def _task_of(problem: StructuredProblem) -> _Task:
+    rows, choice = Rows(*problem.oracle.data[:4]), Choice(*problem.oracle.data[4:])
+    shape = len(choice.truth), problem.oracle.size // len(choice.costs) - 1
+    matrix = sparse.csr_array((rows.values, rows.features, rows.starts), shape)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    squares = _squared_norms(matrix.indptr.astype(np.int64), matrix.data) + rows.intercept
+    curvatures = np.maximum(problem.costs * squares, 1e-100)
+    return _Task(rows, choice.truth, choice.costs, problem.costs, curvatures)
+
+
+def _objective(problem: StructuredProblem, task: _Task, weights: Array) -> float:
+    search = functools.partial(_violations, task, weights.reshape(-1, len(task.losses)))
+    return problem.objective(
+        weights, np.concatenate(in_chunks(search, len(task.truth), least=2000))
+    )
+
+
+def _epoch(
+    task: _Task, planes: WorkingSet, table: Array, allowed: float, random: np.random.Generator
+) -> WorkingSet:
+    ends = np.searchsorted(planes.rows, np.arange(len(task.truth) + 1))
+    order = random.permutation(np.flatnonzero(task.costs))
+    *arrays, gap = _full_pass(task, ends, planes.labellings.codes, planes.masses, order, table)
+    lists, enough = _Lists(*arrays), max(_OF_FULL_GAP * gap, _OF_TOLERANCE * allowed)
+    sizes = lists.spans[:, 1] - lists.spans[:, 0]
+    in_play, visits = order[sizes[order] > 1], _MOST_SHORT_WORK * len(order)
+    while len(in_play) and gap > enough and visits > 0:
+        visits -= len(in_play)
+        in_play, gap = _short_pass(task, lists, random.permutation(in_play), table)
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    places = np.arange(len(rows)) + (lists.spans[:, 1] - sizes.cumsum())[rows]
+    is_kept = (lists.masses[places] > 0) & (lists.labels[places] != task.truth[rows])
+    rows, places = rows[is_kept], places[is_kept]
+    labels = lists.labels[places]
+    found = Labellings(labels, np.arange(len(rows) + 1), task.losses[task.truth[rows], labels])
+    return WorkingSet(rows, found, lists.masses[places], np.zeros(len(rows), np.int32))
+
+
+@kernel
+def _squared_norms(starts: Array, values: Array) -> Array:
+    squares = np.zeros(len(starts) - 1)
+    for row in range(len(squares)):
+        for entry in range(starts[row], starts[row + 1]):
+            squares[row] += values[entry] ** 2
+    return squares
+
+
+@kernel
+def _violations(task: _Task, table: Array, start: int, stop: int) -> Array:
+    scores, violations = np.empty(table.shape[1]), np.zeros(stop - start)
+    for example in range(start, stop):
+        true, highest = task.truth[example], -np.inf
+        score_row(task.rows, example, table, scores)
+        for label in range(len(scores)):
+            highest = max(highest, scores[label] + task.losses[true, label])
+        violations[example - start] = highest - scores[true]
+    return violations
+
+
+@kernel
+def _full_pass(
+    task: _Task, ends: Array, wrong: Array, held: Array, order: Array, table: Array
+) -> tuple[Array, Array, Array, float]:
+    """Step on all labels of each example, and list those that end with mass or near it."""
+    width, used, gap = table.shape[1], 0, 0.0
+    scores, before = np.empty(width), np.zeros(width)
+    heights, moves = np.empty(width), np.empty(width)
+    spans = np.zeros((len(task.truth), 2), np.int64)
+    labels, masses = np.empty(2 * len(order), np.int32), np.empty(2 * len(order))
+    for example in order:
+        true = task.truth[example]
+        before[true] = 1.0
+        for plane in range(ends[example], ends[example + 1]):
+            before[wrong[plane]] += held[plane]
+            before[true] -= held[plane]
+        score_row(task.rows, example, table, scores)
+        highest = -np.inf
+        for label in range(width):
+            scores[label] += task.losses[true, label]
+            highest = max(highest, scores[label])
+        if used + width > len(labels):
+            labels, masses = with_room(labels, used, width), with_room(masses, used, width)
+        size, lowest = 0, highest - task.curvatures[example] - _NEAR
+        for label in range(width):
+            if scores[label] >= lowest or before[label]:
+                labels[used + size], masses[used + size] = label, before[label]
+                heights[size], before[label] = scores[label], 0.0
+                size += 1
+        start = spans[example, 0] = used
+        if size > 1:
+            gap += _step(task, example, labels, masses, (start, size), heights, moves, table)
+        level = heights[np.argmax(masses[start : start + size])] - _NEAR
+        for place in range(size):
+            if masses[start + place] > 0 or heights[place] > level:
+                labels[used], masses[used] = labels[start + place], masses[start + place]
+                used += 1
+        spans[example, 1] = used
+    return spans, labels, masses, gap
+
+
+@kernel
+def _short_pass(task: _Task, lists: _Lists, order: Array, table: Array) -> tuple[Array, float]:
+    """Step on each example's list. Returns those not yet settled on one label, and the gap."""
+    spans, labels, masses = lists
+    heights, moves = np.empty(table.shape[1]), np.empty(table.shape[1])
+    left, gap = 0, 0.0
+    for example in order:
+        start, size = spans[example, 0], spans[example, 1] - spans[example, 0]
+        for place in range(0, size, 4):
+            at, last = start + place, start + size - 1
+            four = (
+                labels[at],
+                labels[min(at + 1, last)],
+                labels[min(at + 2, last)],
+                labels[min(at + 3, last)],
+            )
+            scores = four_scores(task.rows, example, table, four)
+            for k in range(min(4, size - place)):
+                heights[place + k] = scores[k] + task.losses[task.truth[example], four[k]]
+        own_gap = _step(task, example, labels, masses, (start, size), heights, moves, table)
+        gap += own_gap
+        if own_gap > 0 or masses[start : start + size].max() < 1:
+            order[left] = example
+            left += 1
+    return order[:left], gap
+
+
+@kernel
+def _step(
+    task: _Task,
+    example: int,
+    labels: Array,
+    masses: Array,
+    span: tuple[int, int],
+    heights: Array,
+    moves: Array,
+    table: Array,
+) -> float:
+    """Give some labels their best masses, and update the table and the heights. Returns the gap."""
+    (start, size), cost, curvature = span, task.costs[example], task.curvatures[example]
+    highest, gap = -np.inf, 0.0
+    for place in range(size):
+        highest = max(highest, heights[place])
+    for place in range(size):
+        gap += masses[start + place] * (highest - heights[place])
+        moves[place] = masses[start + place] + (heights[place] - highest) / curvature
+    if gap <= 0:
+        return 0.0
+    threshold = _simplex_threshold(moves, size)
+    starts, features, values, intercept = task.rows
+    for place in range(size):
+        mass = max(moves[place] - threshold, 0.0)
+        move = mass - masses[start + place]
+        if move != 0:
+            masses[start + place] = mass
+            heights[place] -= curvature * move
+            label, factor = np.uint32(labels[start + place]), cost * move
+            if intercept:
+                table[0, label] -= factor
+            for entry in range(np.uint64(starts[example]), np.uint64(starts[example + 1])):
+                table[np.uint32(features[entry] + 1), label] -= factor * values[entry]
+    return cost * gap
+
+
+@kernel
+def _simplex_threshold(values: Array, size: int) -> float:
+    """What to take off the values so that the positive ones add up to 1 (Michelot 1986)."""
+    threshold, count = -np.inf, size + 1
+    for place in range(size):
+        threshold = max(threshold, values[place] - 1)
+    while True:
+        total, above = 0.0, 0
+        for place in range(size):
+            if values[place] > threshold:
+                total, above = total + values[place], above + 1
+        if above >= count:
+            return threshold
+        threshold, count = (total - 1) / above, above
