@@ -56,16 +56,16 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
         raise DataError(f"Cannot read {path}: {error}") from error
 
 
-def read_bytes(path: Path, allowed: int = ALWAYS_ALLOWED) -> bytearray:
+def read_bytes(path: Path, allowed: int = ALWAYS_ALLOWED) -> bytes:
     """A local file's contents, unpacked if its name ends in ``.gz``."""
-    contents = bytearray()
+    blocks, size = [], 0
     with reading(path), path.open("rb") as file:
-        check_size(path, path.stat().st_size)
+        check_size(path, on_disk := path.stat().st_size)
         stream = _unpacked(path, file)
-        while block := stream.read(2**24):
-            contents += block
-            check_size(path, len(contents), packed=file.tell(), allowed=allowed)
-    return contents
+        while block := stream.read(max(on_disk, 2**24)):
+            blocks.append(block)
+            check_size(path, size := size + len(block), packed=file.tell(), allowed=allowed)
+    return b"".join(blocks)
 
 
 def read_utf8(path: Path, encoding: str) -> bytes:

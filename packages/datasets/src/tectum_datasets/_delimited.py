@@ -7,6 +7,7 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from itertools import dropwhile, islice
 from pathlib import Path
@@ -16,10 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tectum import DataError
+from tectum import DataError, thread_limit
 from tectum.reading import check_size, read_utf8, reading
 from tectum_datasets._schema import numbered
-from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, matches, text_memory
+from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, matches, plain_numbers, text_memory
 
 # Ties go to the first: a comma is the likeliest of these to be part of a name or a number.
 SEPARATORS = "\t;|,"
@@ -65,7 +66,7 @@ def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
     offset = sum(len(line.encode()) for line in islice(_lines(contents), skipped))
     with reading(path, pa.ArrowException):
         try:
-            columns = _columns(memoryview(contents)[offset:], separator, by_number)
+            columns, floats = _columns(memoryview(contents)[offset:], separator, by_number)
         except pa.ArrowInvalid:
             for row in data_rows():
                 if len(row.cells) != width:
@@ -74,7 +75,8 @@ def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
                         f"has {width}. Look for a missing or extra {separator!r}, or an open quote."
                     ) from None
             raise
-    sheet = Sheet(path, names, columns, locate, decimal_comma_is_usual=separator == ";")
+    plain = {name: one for name, one in zip(names, floats, strict=True) if one is not None}
+    sheet = Sheet(path, names, columns, locate, separator == ";", plain)
     if b'"' in contents:
         _check_quotes(sheet, separator)
     return sheet
@@ -142,12 +144,14 @@ def _numbers(row: Row) -> list[str]:
     return list(filter(re.compile(ANY_NUMBER).match, row.cells))
 
 
-def _columns(body: memoryview, separator: str, names: list[str]) -> list[Any]:
+def _columns(body: memoryview, separator: str, names: list[str]) -> tuple[list[Any], list[Any]]:
+    """Each column's cells, and also its numbers if all of them are plain ones."""
+
     def on_other_width(row: Any) -> str:
         return "error" if row.text.replace(separator, "").replace('"', "").strip() else "skip"
 
     if not body:
-        return [pa.chunked_array([], pa.string()) for _ in names]
+        return [pa.chunked_array([], pa.string()) for _ in names], [None] * len(names)
     table = pyarrow.csv.read_csv(
         pa.BufferReader(body),
         pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES, use_threads=False),
@@ -156,14 +160,23 @@ def _columns(body: memoryview, separator: str, names: list[str]) -> list[Any]:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
+    with ThreadPoolExecutor(thread_limit()) as pool:
+        floats = list(pool.map(plain_numbers, table.columns))
+    columns = [
+        pc.utf8_trim_whitespace(cells) if numbers is None else cells
+        for cells, numbers in zip(table.columns, floats, strict=True)
+    ]
+    if any(numbers is not None for numbers in floats):  # so no row is blank
+        return columns, floats
     filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-    return columns if pc.all(filled).as_py() else [column.filter(filled) for column in columns]
+    return columns if pc.all(filled).as_py() else [one.filter(filled) for one in columns], floats
 
 
 def _check_quotes(sheet: Sheet, separator: str) -> None:
     """A quote that is left open makes one cell of the rows below it, and that is valid CSV."""
     for name, cells in zip(sheet.names, sheet.columns, strict=True):
+        if name in sheet.plain:
+            continue
         spans_lines = matches(cells, r"[\r\n]")
         if pc.any(spans_lines).as_py():
             holds_row = pc.greater_equal(pc.count_substring(cells, separator), len(sheet.names) - 1)

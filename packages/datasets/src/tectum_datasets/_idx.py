@@ -73,4 +73,6 @@ def _array(path: Path) -> Array:
             f"and {len(contents) - start:,} follow."
         )
     with reading(path, ValueError):  # NumPy limits the number of axes
-        return checked(str(path), np.frombuffer(contents, dtype, offset=start).reshape(shape))
+        return checked(
+            str(path), np.frombuffer(contents, dtype, offset=start).reshape(shape).copy()
+        )

@@ -1,6 +1,5 @@
 """A table's input columns as numbers. A column of text becomes one input for each category."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from tectum import Array, DataError
 from tectum.reading import check_size
 from tectum_datasets._examples import Sequences, Spellings, check_spellings
 from tectum_datasets._schema import Schema
-from tectum_datasets._sheet import ANY_NUMBER, BLANK, Sheet, is_text, matches
+from tectum_datasets._sheet import ANY_NUMBER, BLANK, Sheet, is_text, matches, plain_numbers
 
 MAX_CATEGORIES = 1000
 FEW_CATEGORIES = 10
@@ -58,10 +57,7 @@ def find_categories(
 def _holds_words(sheet: Sheet, name: str) -> bool:
     """Whether words outnumber numbers. A few words among numbers are mistakes."""
     cells = sheet.column(name)
-    if not is_text(cells):
-        return False
-    with contextlib.suppress(pa.ArrowInvalid):
-        pc.cast(cells, pa.float64())
+    if not is_text(cells) or name in sheet.plain or plain_numbers(cells) is not None:
         return False
     distinct, counts = pc.value_counts(cells).flatten()
     is_number = matches(distinct, f"{ANY_NUMBER}|(?i)^(true|false)$")

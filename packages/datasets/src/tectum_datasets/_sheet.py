@@ -1,10 +1,9 @@
 """A table's named columns, and their cells as numbers or as text."""
 
-import contextlib
 import difflib
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -42,6 +41,8 @@ class Sheet:
     locate: Callable[[int], str]
     """Where in the file the row of this index stands, such as ``line 12``."""
     decimal_comma_is_usual: bool = False
+    plain: Mapping[str, Any] = field(default_factory=dict)
+    """The columns of text that are known to hold nothing but plain numbers, as those numbers."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -105,7 +106,7 @@ class Sheet:
 
     def take(self, rows: Array) -> Self:
         columns = [column.take(rows) for column in self.columns]
-        return replace(self, columns=columns, locate=lambda row: self.locate(rows[row]))
+        return replace(self, columns=columns, locate=lambda row: self.locate(rows[row]), plain={})
 
     def joined(self, names: Sequence[str], between: str) -> Self:
         """A sheet of one column without empty cells, such as a date and a time of day together."""
@@ -139,7 +140,10 @@ class Sheet:
     def numbers(self, name: str, decimal: str, advice: str = "") -> Array:
         """Finite numbers, and NaN for what is missing. True and false count as 1 and 0."""
         cells = self.column(name)
-        numbers = _parse(cells, decimal) if is_text(cells) else cells
+        if decimal == "." and name in self.plain:
+            numbers = self.plain[name]
+        else:
+            numbers = _parse(cells, decimal) if is_text(cells) else cells
         values = self._cast(name, numbers, pa.float64()).to_numpy()
         odd = np.flatnonzero(~np.isfinite(values))
         if is_text(cells):
@@ -156,7 +160,8 @@ class Sheet:
     def decimal_mark(self, names: Sequence[str]) -> str:
         """The mark that most numbers prove. It is an error if it matters and none proves it."""
         columns = [(name, cells) for name in names if is_text(cells := self.column(name))]
-        has_comma = (pc.any(pc.match_substring(cells, ",")).as_py() for _, cells in columns)
+        unusual = (cells for name, cells in columns if name not in self.plain)
+        has_comma = (pc.any(pc.match_substring(cells, ",")).as_py() for cells in unusual)
         if not (self.decimal_comma_is_usual or any(has_comma)):
             return "."
         votes, doubtful = dict.fromkeys(NUMBER, 0), None
@@ -210,11 +215,19 @@ def first(flags: Any) -> int:
     return pc.index(flags, True).as_py()
 
 
+def plain_numbers(cells: Any) -> Any:
+    """The numbers, if every cell is one as a program would write it, and else None."""
+    try:
+        pc.cast(cells[:1], pa.float64())  # a cast goes on to the end after it has failed
+        return pc.cast(cells, pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
 def _parse(cells: Any, decimal: str) -> Any:
     """Numbers, with a null for each cell that is none."""
-    if decimal == ".":
-        with contextlib.suppress(pa.ArrowInvalid):
-            return pc.cast(cells, pa.float64())
+    if decimal == "." and (plain := plain_numbers(cells)) is not None:
+        return plain
     truth = pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"]))
     is_number = matches(cells, NUMBER[decimal])
     if len(cells) - truth.null_count > pc.sum(is_number, min_count=0).as_py():

@@ -182,7 +182,10 @@ def _are_text_labels(sheet: Sheet, name: str, schema: Schema) -> bool:
         return pa.types.is_boolean(cells.type)
     if schema.task == "classification":
         return not pc.all(matches(cells, f"{PLAIN_INTEGER}|{BLANK}")).as_py()
+    if name in sheet.plain:
+        return False
     # A few words among numbers are mistakes, and must not turn a quantity into classes.
-    numbers = pc.sum(matches(cells, ANY_NUMBER), min_count=0).as_py()
-    words = pc.sum(pc.invert(matches(cells, BLANK)), min_count=0).as_py() - numbers
-    return bool(words > numbers)
+    distinct, counts = pc.value_counts(cells).flatten()
+    is_number, is_given = matches(distinct, ANY_NUMBER), pc.invert(matches(distinct, BLANK))
+    numbers, given = (counts.filter(flags).to_numpy().sum() for flags in (is_number, is_given))
+    return bool(given - numbers > numbers)
