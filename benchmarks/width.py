@@ -124,7 +124,7 @@ def classifier(layers, batch):
     return NetworkClassifier(layers, trainer=trainer, epochs=1, validation_fraction=0)
 
 
-def fit_words(words, count=2000) -> Contenders:
+def fit_words(words, count=6000) -> Contenders:
     rng = np.random.default_rng(0)
     x, y = rng.zipf(1.3, (count, 30)) % words, np.arange(count) % 5
     model, columns = classifier([f"embedding({words}, 48)", "lstm(40)"], 32), x[..., None]

@@ -256,3 +256,27 @@ def test_a_wide_stream_gives_the_same_before_and_after_it_packs_its_weights():
     x, stream = np.random.default_rng(0).normal(size=(3, 6, 300)), net.stream()
     steps = np.stack([stream(x[:, t]) for t in range(6)], 1)
     np.testing.assert_allclose(steps, net(x), atol=1e-12)
+
+
+@pytest.mark.parametrize(("words", "width"), [(2000, 19), (20_000, 1)])
+def test_a_large_tables_gradient_forgets_the_rows_of_earlier_batches(words, width):
+    layers, rng = [f"embedding({words}, {width})", "rnn(64)"], np.random.default_rng(0)
+    ours, theirs = (
+        tectum.Network(1, layers, backend=which, dtype="float64")
+        for which in (CpuBackend(threads=3), "numpy")
+    )
+    for _ in range(3):
+        x, dy = rng.integers(words, size=(12, 40, 1)) // 100 * 100, rng.normal(size=(12, 40, 64))
+        np.testing.assert_allclose(ours.vjp(x)[1](dy), theirs.vjp(x)[1](dy), atol=1e-10)
+
+
+@pytest.mark.parametrize(("count", "threads"), [(1, 2), (3, 3), (9, 2)])
+def test_huge_matrices_that_threads_share_by_columns_give_the_references_gradient(count, threads):
+    layers, rng = ["lstm(190)", "last", "dense(701)"], np.random.default_rng(0)
+    ours, theirs = (
+        tectum.Network(3, layers, backend=which, dtype="float64")
+        for which in (CpuBackend(threads=threads), "numpy")
+    )
+    x, dy = rng.normal(size=(count, 5, 3)), rng.normal(size=(count, 701))
+    np.testing.assert_allclose(ours(x), theirs(x), atol=1e-12)
+    np.testing.assert_allclose(ours.vjp(x)[1](dy), theirs.vjp(x)[1](dy), atol=1e-10)

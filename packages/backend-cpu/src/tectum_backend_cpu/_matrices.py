@@ -31,6 +31,7 @@ from tectum_backend_cpu._memory import Home, Memory
 THIN_ROWS = 64
 MOST_SLABS = 8
 _LARGE, _VERY_LARGE = 2**14, 2**16
+_HUGE = 2**17
 
 
 def packed_matrix(stage: Stage) -> Hashable:
@@ -39,6 +40,14 @@ def packed_matrix(stage: Stage) -> Hashable:
     if isinstance(stage, Operation) and is_product and stage.sources[1].shape.axis is SHARED:
         return stage.sources[1], stage.node.attr
     return None
+
+
+def is_huge(stage: Stage) -> bool:
+    """Whether it is a product whose matrix crowds one core's own cache."""
+    is_product = isinstance(stage, Operation) and (
+        packed_matrix(stage) or stage.node.op is Op.OUTER
+    )
+    return bool(is_product) and stage.sources[0].shape.width * stage.shape.width >= _HUGE
 
 
 class Gathered(NamedTuple):
@@ -68,6 +77,8 @@ class Matrices:
         self.postponed: dict[Buffer, list[Gathered]] = {}
         """The operands of each gradient that a thin call puts off."""
         self.slabs: dict[Operation, Slabs] = {}
+        self.touched: dict[Buffer, Home] = {}
+        """For a large table's gradient, a flag for each row. The other rows are never cleared."""
         arguments = _copied_arguments(stages)
         for stage in (stage for stage in stages if isinstance(stage, Operation)):
             depth, width = stage.sources[0].shape.width, stage.node.width
@@ -82,10 +93,16 @@ class Matrices:
                     self.slabs[stage] = Slabs(arguments[stage.sources[0]], operand, partials)
             elif is_thin and stage.node.op is Op.OUTER and readers[stage.target.buffer] == 1:
                 self.postponed[stage.target.buffer] = [self._gather(depth), self._gather(width)]
+            elif stage.node.op is Op.SCATTER and _is_large_sum(table := stage.target.buffer):
+                self.touched[table] = memory.reserve("task", table.shape.rows + memory.line)
 
     def _gather(self, width: int, copies: int = 1) -> Gathered:
         pitch = self._memory.padded(width)
         return Gathered(self._memory.reserve("shared", copies * THIN_ROWS * pitch), pitch)
+
+
+def _is_large_sum(table: Buffer) -> bool:
+    return table.role is Role.SUM and table.shape.rows > 1 and table.shape.size >= _LARGE
 
 
 def _copied_arguments(stages: Sequence[Stage]) -> dict[Place, Place]:

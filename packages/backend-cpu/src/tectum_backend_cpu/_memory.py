@@ -13,13 +13,11 @@ from tectum.compiler import (
     Axis,
     Buffer,
     Lifetime,
-    Loop,
     Op,
     Operation,
     Place,
     Role,
     Schedule,
-    Sweep,
 )
 from tectum_backend_cpu._runtime.products import Tiling
 
@@ -57,16 +55,13 @@ class Memory:
     def __init__(self, schedule: Schedule, tiling: Tiling) -> None:
         self.tiling, self.lifetimes = tiling, schedule.lifetimes
         self.line = _LINE_BYTES * 8 // tiling.element.bits
-        items = [item for part in schedule.parts for phase in part for item in phase.items]
-        sweeps = [item for item in items if isinstance(item, Sweep)]
-        has_loops = any(isinstance(item, Loop) for sweep in sweeps for item in sweep.items)
         self._products = {
             stage.target.buffer
             for stage in schedule.stages()
             if isinstance(stage, Operation) and stage.node.op is Op.MATMUL
         }
         self.chunk_rows = _CHUNK_ROWS
-        self.group_rows = _GROUP_ROWS if has_loops else _CHUNK_ROWS
+        self.group_rows = _GROUP_ROWS if schedule.loops() else _CHUNK_ROWS
         self.sizes: dict[Region | str, int] = {"shared": 0, "task": 0}
         self.homes = {
             buffer: self._allocate(buffer)

@@ -17,6 +17,8 @@ from tectum_backend_cpu._memory import Region
 Extents = Mapping[Axis, tuple[int, int]]
 """Along each axis, the rows of the longest example and of all."""
 
+_FEW_EXAMPLES = 4
+
 _MOST_SLACK = 2**24
 """Ragged batches vary a little, so up to this many numbers more are reserved."""
 
@@ -74,6 +76,8 @@ class Workspace:
         rendering, plan, count = self._code.rendering, self._plan, extents[BATCH][1]
         work = sum(cost * extents[axis][1] for axis, cost in rendering.work.items())
         tasks = max(1, min(self._threads, count, work // WORK_PER_TASK))
+        if rendering.loops_over_huge_matrix and count <= _FEW_EXAMPLES:
+            tasks = 1  # so that each core reads only its own columns at every step
         self.workers = (self._threads if rendering.splits_shared_work else tasks) - 1
         words: dict[Any, int] = {axis: extents[axis][0] for axis in self._code.counted_axes}
         for along, size in enumerate(grid):

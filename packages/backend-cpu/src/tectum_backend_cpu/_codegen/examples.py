@@ -33,6 +33,9 @@ def emit_examples(phase: Phase, context: Context) -> None:
     """Examples are sorted by length and dealt to the tasks in turn, which evens out the work."""
     f, most = context.f, context.memory.group_rows
     for buffer in phase.sums:
+        if flags := context.matrices.touched.get(buffer):
+            context.clear(context.at(flags), buffer.shape.rows)
+            continue
         with f.when(context.is_thick | (buffer not in context.matrices.postponed)):
             context.clear(context.base(buffer), context.memory.size(buffer))
     count = (context.word("count") + context.tasks - 1 - context.task) // context.tasks

@@ -101,6 +101,11 @@ def scatter(stage: Operation, span: Span) -> None:
         chosen = _checked_index(span, index, row, table.shape.rows)
         source = span.address(addend, row)
         out = context.base(table) + chosen * context.memory.pitch(table)
+        if home := context.matrices.touched.get(table):
+            flags = context.at(home)
+            with context.f.when(flags[chosen].equals(0)):
+                flags[chosen] = context.f.constant(context.element, 1)
+                context.clear(out, context.memory.pitch(table))
 
         def add(column: Var, mask: Var | None) -> None:
             more = context.load(addend, source + column, lanes, mask)

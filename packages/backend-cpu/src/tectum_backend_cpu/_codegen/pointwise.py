@@ -193,7 +193,7 @@ class _Emitter:
         common, keys = {}, {}
         for node, place in stage.reads.items():
             if node.width == 1:
-                common[node] = self.read(place, starts[node], 0, None).splat(self.lanes)
+                common[node] = self.read(place, row, starts[node], 0, None).splat(self.lanes)
         for node in stage.nodes:
             if node.op is Op.CONSTANT:
                 common[node] = f.constant(self.vector, node.attr)
@@ -209,7 +209,7 @@ class _Emitter:
             known = dict(common)
             for node, place in stage.reads.items():
                 if node not in known:
-                    known[node] = self.read(place, starts[node] + column, self.lanes, mask)
+                    known[node] = self.read(place, row, starts[node] + column, self.lanes, mask)
             for node in stage.nodes:
                 if node in keys:
                     known[node] = self.uniform(keys[node], column)
@@ -225,13 +225,19 @@ class _Emitter:
         )
         return noise(key, columns).cast("sitofp", self.vector) * 2.0**-NOISE_BITS
 
-    def read(self, place: Place, at: Pointer, lanes: int, mask: Var | None) -> Var:
+    def read(self, place: Place, row: Row, at: Pointer, lanes: int, mask: Var | None) -> Var:
         context = self.context
         if place.buffer.role is not Role.SUM:
             return context.load(place, at, lanes, mask)
         # Each task has a sum of its own. They are added in a fixed order, so the bits are too.
         stride, tasks = context.word("stride"), context.word("tasks")
         first = at + (0 - context.task) * stride
+        if home := context.matrices.touched.get(place.buffer):
+            flag = context.at(home) + (row.number - context.task * stride)
+            total = Cell(self.f.constant(context.element.times(lanes), 0))
+            with self.f.loop(0, tasks) as task, self.f.when(flag[task * stride].differs(0)):
+                total.value += (first + task * stride).load(lanes)
+            return total.value
         if place.buffer in context.matrices.postponed:
             first += context.is_thick.choose(0, self.span.sum_shift) * context.memory.pitch(
                 place.buffer

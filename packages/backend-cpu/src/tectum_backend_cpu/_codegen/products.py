@@ -1,11 +1,12 @@
 """Renders products as calls of the runtime's tiles."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from tectum.compiler import BATCH, Buffer, Operation, Stage
 from tectum_backend_cpu._codegen.context import Context, Row, Span
 from tectum_backend_cpu._ir import I64, Cell, Pointer, Var
-from tectum_backend_cpu._matrices import MOST_SLABS, THIN_ROWS, packed_matrix
+from tectum_backend_cpu._matrices import MOST_SLABS, THIN_ROWS, is_huge, packed_matrix
 
 
 def _matrix(stage: Operation, context: Context) -> tuple[Pointer, int]:
@@ -41,7 +42,9 @@ def emit_slab(stage: Operation, context: Context) -> None:
     out = context.at(partials.home) + context.task * (THIN_ROWS * partials.pitch)
     sizes, left = (count, stage.node.width, last - first), (copy + first, operand.pitch)
     right = matrix + first * pitch, pitch
-    f.invoke(context.word("multiply"), *sizes, *left, 0, 0, out, partials.pitch, *right)
+    f.invoke(
+        context.word("multiply"), *sizes, *left, 0, 0, out, partials.pitch, *right, False, 0, 1
+    )
 
 
 def emit_product(stage: Operation, span: Span) -> None:
@@ -72,8 +75,22 @@ def _position(span: Span, row: Row) -> Var:
     return (span.group.before[BATCH] + row.slot) * span.context.tasks + span.context.task
 
 
+def _invoke(name: str, stage: Operation, context: Context, *arguments: Any) -> None:
+    """Call a product of the runtime. A task that is alone shares a large one out by columns."""
+    f = context.f
+    if not is_huge(stage):
+        f.invoke(context.word(name), *arguments, 0, 1)
+        return
+    words = f.array(I64, len(arguments))
+    for index, argument in enumerate(arguments):
+        words[index] = argument.address() if isinstance(argument, Pointer) else f.integer(argument)
+    tasks = context.tasks.equals(1).choose(slab_count(context), 1)
+    function = context.word(f"{name}_task")
+    f.invoke(context.word("parallel"), context.word("pool"), function, words, tasks)
+
+
 def _multiply(stage: Operation, span: Span) -> None:
-    context, f, (x, _, *addend) = span.context, span.context.f, stage.sources
+    context, (x, _, *addend) = span.context, stage.sources
     key = packed_matrix(stage)
     sizes = span.count - span.first, stage.node.width, x.shape.width
     start, start_stride = span.block(addend[0]) if addend else (None, 0)
@@ -81,7 +98,10 @@ def _multiply(stage: Operation, span: Span) -> None:
     is_packed = context.is_thick | (key in context.matrices.always_packed)
     matrix, pitch = _matrix(stage, context)
     address = is_packed.choose(context.at(context.matrices.packs[key]).address(), matrix.address())
-    f.invoke(context.word("multiply"), *sizes, *others, address, is_packed.choose(0, pitch))
+    # What one step has read last is still in the cache, so the next step begins there.
+    backwards = span.turn & 1 if span.turn is not None and is_huge(stage) else False
+    right = address, is_packed.choose(0, pitch), backwards
+    _invoke("multiply", stage, context, *sizes, *others, *right)
 
 
 def emit_outer(stage: Operation, span: Span) -> None:
@@ -90,7 +110,7 @@ def emit_outer(stage: Operation, span: Span) -> None:
     (left, right), out = stage.sources, (context.base(target), context.memory.pitch(target))
     with f.when(context.is_thick | (gathered is None)):
         sizes = left.shape.width, right.shape.width, span.count
-        f.invoke(context.word("outer"), *sizes, *span.block(left), *span.block(right), *out, True)
+        _invoke("outer", stage, context, *sizes, *span.block(left), *span.block(right), *out, True)
     if gathered:
         with f.when(context.is_thick ^ 1), span.rows() as row:
             position = _position(span, row)
@@ -109,4 +129,6 @@ def emit_postponed(buffer: Buffer, context: Context, top: Var, rows: Var, out: P
     left, right = context.matrices.postponed[buffer]
     operands = context.at(left.home) + top, left.pitch, context.at(right.home), right.pitch
     sizes = rows, buffer.shape.width, context.word("count")
-    context.f.invoke(context.word("outer"), *sizes, *operands, out, context.memory.pitch(buffer), 0)
+    context.f.invoke(
+        context.word("outer"), *sizes, *operands, out, context.memory.pitch(buffer), 0, 0, 1
+    )

@@ -25,7 +25,7 @@ from tectum_backend_cpu._codegen.products import (
     slab_count,
 )
 from tectum_backend_cpu._ir import Module, Var
-from tectum_backend_cpu._matrices import Matrices, packed_matrix
+from tectum_backend_cpu._matrices import Matrices, is_huge, packed_matrix
 from tectum_backend_cpu._memory import Frame, Memory
 from tectum_backend_cpu._runtime.products import Tiling
 from tectum_backend_cpu._target import Target, flushing_denormals
@@ -42,7 +42,10 @@ class Rendering:
     def __init__(self, schedule: Schedule, target: Target, bits: int) -> None:
         self.tiling = Tiling.of(target, bits)
         self.memory, self.frame = Memory(schedule, self.tiling), Frame()
-        self.splits_shared_work = False
+        self.splits_shared_work = any(map(is_huge, schedule.stages()))
+        self.loops_over_huge_matrix = any(
+            is_huge(stage) for loop in schedule.loops() for stage in loop.stages
+        )
         self.work: Counter[Axis] = Counter()
         """Roughly how many vector instructions each row along an axis takes."""
         self._module, self._packed = Module(), set[Hashable]()

@@ -9,6 +9,8 @@ from tectum_backend_cpu._runtime.pool import Pool, define_pool
 from tectum_backend_cpu._runtime.products import Tiling, define_products
 from tectum_backend_cpu._target import Target, host
 
+_PRODUCTS = "multiply", "multiply_task", "outer", "outer_task", "pack"
+
 
 def control_source(target: Target) -> str:
     module = Module()
@@ -33,7 +35,7 @@ class Library:
         self.addresses = {
             "pool": self.pool.address,
             **{name: control.address(name) for name in ("parallel", "next_chunk")},
-            **{name: self._products.address(name) for name in ("multiply", "outer", "pack")},
+            **{name: self._products.address(name) for name in _PRODUCTS},
         }
 
 

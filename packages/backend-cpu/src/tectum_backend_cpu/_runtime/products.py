@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tectum_backend_cpu._ir import I32, Cell, Function, Module, Pointer, Type, Var
+from tectum_backend_cpu._ir import I32, I64, Cell, Function, Module, Pointer, Type, Var
 from tectum_backend_cpu._target import Target
 
 _MOST_ROWS = 10  # each row of a tile also takes a general register for its offset
@@ -46,9 +46,27 @@ class Tiling(NamedTuple):
 
 def define_products(module: Module, tiling: Tiling) -> None:
     panel = _define_panel(module, tiling)
-    _define_multiply(module, tiling, panel)
-    _define_outer(module, tiling, panel)
+    for name, define in ("multiply", _define_multiply), ("outer", _define_outer):
+        _define_task(module, f"{name}_task", define(module, tiling, panel))
     _define_pack(module, tiling)
+
+
+def _define_task(module: Module, name: str, product: Function) -> None:
+    """A product as the pool calls it, with its arguments in an array."""
+    f = module.function(name, 3)
+    words, task, tasks = f.args
+    given = [words.pointer(I64)[index] for index in range(len(product.args) - 2)]
+    f.invoke(product, *given, task, tasks)
+
+
+def _share(padded: Var, pitch: Var | int, task: Var, tasks: Var) -> tuple[Var, Var]:
+    """The columns of a task's panels."""
+    f, first, last = padded.function, Cell(padded.like(0)), Cell(padded)
+    with f.when(tasks > 1):  # dividing takes as long as a small product
+        panels = (padded + pitch - 1) // pitch
+        first.value = task * panels // tasks * pitch
+        last.value = ((task + 1) * panels // tasks * pitch).at_most(padded)
+    return first.value, last.value
 
 
 def _define_panel(module: Module, tiling: Tiling) -> Function:
@@ -114,14 +132,18 @@ def _tile(
     return sums
 
 
-def _define_multiply(module: Module, tiling: Tiling, panel: Function) -> None:
+def _define_multiply(module: Module, tiling: Tiling, panel: Function) -> Function:
     """``out = start + a @ b``. With a ``b_step`` of 0, ``b`` is as ``pack`` left it."""
-    f = module.function("multiply", 11)
-    rows, columns, depth, a, a_row, start, start_row, out, out_row, b, b_step = f.args
+    f = module.function("multiply", 14)
+    rows, columns, depth, a, a_row, start, start_row, out, out_row, b, b_step = f.args[:11]
+    backwards, part = f.args[11] > 0, f.args[12:]
     element, lanes, is_packed = tiling.element, tiling.lanes, b_step.equals(0)
     padded, padded_depth = _round_up(columns, lanes), _round_up(depth, lanes)
     pitch = padded.at_most(tiling.panel * lanes)
-    with f.loop(0, padded, pitch) as first:
+    low, high = _share(padded, pitch, *part)
+    last = (high - 1) & -(tiling.panel * lanes)
+    with f.loop(low, high, pitch) as turn:
+        first = backwards.choose(low + last - turn, turn)
         width = (padded - first).at_most(pitch)
         # Nothing may be read past a caller's matrix, so its last panel overlaps the one before.
         column = is_packed.choose(first, first.at_most(columns - width))
@@ -129,18 +151,20 @@ def _define_multiply(module: Module, tiling: Tiling, panel: Function) -> None:
         addend = start.equals(0).choose(0, (start.pointer(element) + column).address())
         operands = a, a_row, 1, right, is_packed.choose(pitch, b_step)
         result = addend, start_row, out.pointer(element) + column, out_row
-        ahead = right + is_packed.choose(pitch * padded_depth, 0)
+        ahead = right + is_packed.choose(backwards.choose(0 - pitch, pitch) * padded_depth, 0)
         f.invoke(panel, rows, width // lanes, depth, *operands, *result, ahead)
+    return f
 
 
-def _define_outer(module: Module, tiling: Tiling, panel: Function) -> None:
+def _define_outer(module: Module, tiling: Tiling, panel: Function) -> Function:
     """``a.T @ b``, where both have ``depth`` rows: added to ``out``, or else written there."""
-    f = module.function("outer", 10)
-    rows, columns, depth, a, a_step, b, b_step, out, out_row, adds = f.args
+    f = module.function("outer", 12)
+    rows, columns, depth, a, a_step, b, b_step, out, out_row, adds, *part = f.args
     element, lanes = tiling.element, tiling.lanes
     padded, pitch = _round_up(columns, lanes), tiling.panel * lanes
     near = Pointer(f, element, f.array(element.times(lanes), OUTER_DEPTH * tiling.panel).name)
-    with f.loop(0, depth.at_least(1), OUTER_DEPTH) as top, f.loop(0, padded, pitch) as first:
+    own = _share(padded, pitch, *part)
+    with f.loop(0, depth.at_least(1), OUTER_DEPTH) as top, f.loop(*own, pitch) as first:
         height, width = (depth - top).at_most(OUTER_DEPTH), (padded - first).at_most(pitch)
         source = b.pointer(element) + top * b_step + first
         right, right_step = Cell(source.address()), Cell(b_step)
@@ -152,6 +176,7 @@ def _define_outer(module: Module, tiling: Tiling, panel: Function) -> None:
         operands = left, 1, a_step, right.value, right_step.value
         start = ((adds | top) > 0).choose(target.address(), 0), out_row
         f.invoke(panel, rows, width // lanes, height, *operands, *start, target, out_row, near)
+    return f
 
 
 def _define_pack(module: Module, tiling: Tiling) -> None:

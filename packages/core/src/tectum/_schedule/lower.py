@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tectum._graph.traverse import cycles_by_node, rewrite, toposort, users_of, with_args
-from tectum._graph.value import POINTWISE, SHARED, Op, Shape, Value
+from tectum._graph.value import POINTWISE, SCALAR, SHARED, Op, Shape, Value
 
 SUMS_OVER_ROWS = Op.TOTAL, Op.OUTER, Op.SCATTER
 
@@ -48,6 +48,26 @@ def start_products_from_addends(outputs: Sequence[Value]) -> list[Value]:
     return rewrite(outputs, rule)
 
 
+def scale_pieces_before_joining(outputs: Sequence[Value]) -> list[Value]:
+    """Turn ``concat(a, b) * s`` into ``concat(a * s, b * s)``, which is one pass and not two."""
+    users, results = users_of(toposort(outputs)), set(outputs)
+
+    def scaled(piece: Value, factor: Value) -> Value:
+        if piece.op is Op.RESHAPE and not is_view(piece):
+            return with_args(piece, (piece.args[0] * factor,))
+        return piece * factor
+
+    def rule(node: Value, args: tuple[Value, ...]) -> Value:
+        for side in (0, 1) if node.op is Op.MUL and node.axis is SHARED else ():
+            old, whole, factor = node.args[side], args[side], args[1 - side]
+            is_only_use = len(users[old]) == 1 and old not in results
+            if whole.op is Op.CONCAT and factor.shape == SCALAR and is_only_use:
+                return with_args(whole, tuple(scaled(piece, factor) for piece in whole.args))
+        return with_args(node, args)
+
+    return rewrite(outputs, rule)
+
+
 def insert_copies(outputs: Sequence[Value]) -> list[Value]:
     """Keep the plan's promises: who reads a ``SUM``, and what a product's operands are."""
     copies: dict[Value, Value] = {}
@@ -68,4 +88,4 @@ def insert_copies(outputs: Sequence[Value]) -> list[Value]:
 
 
 def lower(outputs: Sequence[Value]) -> list[Value]:
-    return insert_copies(start_products_from_addends(outputs))
+    return insert_copies(scale_pieces_before_joining(start_products_from_addends(outputs)))

@@ -178,6 +178,11 @@ class Schedule(NamedTuple):
         """Those of every part from this one on."""
         return list(stages_of(phase for part in self.parts[first_part:] for phase in part))
 
+    def loops(self) -> list[Loop]:
+        items = (item for part in self.parts for phase in part for item in phase.items)
+        sweeps = (item for item in items if isinstance(item, Sweep))
+        return [item for sweep in sweeps for item in sweep.items if isinstance(item, Loop)]
+
     @property
     def rereads(self) -> set[int]:
         """The arguments, by index, that parts after the first still read."""

@@ -3,7 +3,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import confusion_matrix, f1_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
@@ -183,6 +182,8 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
         return {"accuracy": float(np.average(hits, weights=data.weights_of(data.y)))}
 
     def _all_scores(self, predicted: Array, data: Labelled) -> Scores:
+        from sklearn.metrics import f1_score  # slow, and not needed to predict
+
         scores, truth = self._scores(predicted, data), data.y.values[:, 0]
         guesses, weights = np.broadcast_to(predicted[:, 0], truth.shape), data.weights_of(data.y)
         f1 = f1_score(truth, guesses, average="macro", sample_weight=weights, zero_division=0)
@@ -212,6 +213,8 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
 
         They are ``classes_`` and any others in ``y``. Steps count singly where each has a label.
         """
+        from sklearn.metrics import confusion_matrix
+
         data = self._read_labelled(self._read_inputs(X), y, None)
         self._require_like_classes(data.y)
         truth, predicted = data.y.values[:, 0], self._predictions(data.x).values[:, 0]

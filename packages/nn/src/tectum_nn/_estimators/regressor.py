@@ -2,7 +2,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.metrics import r2_score
 
 from tectum import Array, DataError, Scores, SpecError
 from tectum_nn._estimators.base import NetworkEstimator
@@ -79,6 +78,8 @@ class NetworkRegressor(RegressorMixin, MultiOutputMixin, NetworkEstimator):  # t
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² over all examples, or all steps."""
+        from sklearn.metrics import r2_score  # slow, and not needed to predict
+
         data = self._read_labelled(self._read_inputs(X), y, sample_weight)
         predicted = self._predictions(data.x).values
         return float(r2_score(data.y.values, predicted, sample_weight=data.weights_of(data.y)))

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.preprocessing import StandardScaler
 
 from tectum import Array
 
@@ -17,6 +16,8 @@ class Scaling(NamedTuple):
     @classmethod
     def standard(cls, values: Array, weights: Array | None) -> Self:
         """To mean 0 and variance 1 in each column. A constant column is only shifted."""
+        from sklearn.preprocessing import StandardScaler  # slow, and not needed to predict
+
         scaler = StandardScaler().fit(values, sample_weight=weights)
         return cls(scaler.mean_, scaler.scale_)
 

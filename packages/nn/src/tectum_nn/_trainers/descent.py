@@ -83,13 +83,14 @@ class _Descent:
         self._dtype = problem.parameters.dtype
         self._update = tectum.compile(self._traced_update, self._backend, dtype=self._dtype)
         parameters = problem.parameters
-        # Two sets of buffers and an epoch's copy of them; then the fit loop's own copies.
-        copies = 6 * (1 + sum(len(one) > 1 for one in rule.initial_state(2)))
+        # Two sets of buffers; then the fit loop's own copies.
+        copies = 5 * (1 + sum(len(one) > 1 for one in rule.initial_state(2)))
         job = f"Training {parameters.size:,} parameters with {type(rule).__name__}"
         tectum.require_memory(copies * parameters.nbytes, job, "Use a smaller model.")
         start = [np.zeros(1), parameters, *(state or rule.initial_state(parameters.size))]
         # Results may not overwrite arguments, so two sets of buffers take turns.
-        self._current, self._spare = (tuple(map(self._buffer, start)) for _ in range(2))
+        self._current = tuple(map(self._buffer, start))
+        self._spare = tuple(self._backend.empty(one.shape, self._dtype) for one in self._current)
         self._calls: dict[tuple[int, int], tuple[Any, Any, Callable[[], None]]] = {}
         self._seen = 0
 
@@ -122,8 +123,8 @@ class _Descent:
         return call
 
     def end_epoch(self) -> tuple[float, Array, list[Array]]:
-        """The mean loss since the last call, the weights and the rule's state."""
-        total, weights, *state = (self._backend.to_numpy(one).copy() for one in self._current)
+        """The mean loss since the last call, and the weights and state until the next update."""
+        total, weights, *state = map(self._backend.to_numpy, self._current)
         mean_loss = total.item() / self._seen
         self._backend.write(self._current[0], 0)
         self._seen = 0
