@@ -28,9 +28,10 @@ EPOCHS_TO_STAND = {
 """Most of a search is spent on policies that last, so those that would fall are first trained."""
 PAPER = {"Swimmer-v5": (325, 427), "HalfCheetah-v5": (3430, 1707), "Hopper-v5": (3120, 1973)}
 """Thresholds, and the mean episodes to reach them, from Mania, Guy & Recht (2018)."""
-TRAINING_SECONDS = 560
+MOST_SECONDS = 240
+"""For one run."""
 SEEDS = range(5)
-SCORED_EPISODES = 10
+SCORED_EPISODES = 40
 
 
 def _population(task):
@@ -140,28 +141,23 @@ class _StopError(Exception):
     pass
 
 
-class _Watch:
-    """Ends a run with default settings once it has shown a return, or has had its time."""
-
-    def __init__(self, threshold, seconds):
-        self._threshold, self._seconds = threshold, seconds
+class _Deadline:
+    def __init__(self, seconds):
+        self._seconds = seconds
 
     @tectum.hookimpl
     def tectum_run_progress(self, run):
-        if -run.best_loss >= self._threshold or run.seconds >= self._seconds:
+        if run.seconds >= self._seconds:
             raise _StopError
 
 
 def _train(task, seed, cap):
-    policy, began = Policy(random_state=seed), time.perf_counter()
-    with tectum.plugged_in(_Watch(PAPER[task][0], cap)), contextlib.suppress(_StopError):
+    policy, began = Policy(target=PAPER[task][0], random_state=seed), time.perf_counter()
+    with tectum.plugged_in(_Deadline(cap)), contextlib.suppress(_StopError):
         policy.fit(task)
-    seconds = time.perf_counter() - began
-    episodes, is_capped = (
-        policy.run_.history[-1]["evaluations"],
-        -policy.run_.best_loss < PAPER[task][0],
-    )
-    return _own_return(task, policy), episodes, seconds, is_capped
+    seconds, run = time.perf_counter() - began, policy.run_
+    episodes, is_short = run.history[-1]["evaluations"], run.stopped != "converged"
+    return _own_return(task, policy), episodes, seconds, is_short
 
 
 def _own_return(task, policy):
@@ -176,20 +172,9 @@ def _own_return(task, policy):
     return total / SCORED_EPISODES
 
 
-def _runs(tasks, seeds, seconds):
-    """A run may take about twice its share of the time that is left, and the last all of it."""
-    deadline, left = time.perf_counter() + seconds, len(tasks) * len(seeds)
-    for task in tasks:
-        results = []
-        for seed in seeds:
-            results.append(_train(task, seed, 2 * (deadline - time.perf_counter()) / (left + 1)))
-            left -= 1
-        yield task, results
-
-
 def _training_row(task, results):
-    returns, episodes, seconds, is_capped = zip(*results, strict=True)
-    marks = ["*" * capped for capped in is_capped]
+    returns, episodes, seconds, is_short = zip(*results, strict=True)
+    marks = ["*" * short for short in is_short]
     threshold, papers_episodes = PAPER[task]
     return (
         task,
@@ -198,11 +183,11 @@ def _training_row(task, results):
         ", ".join(f"{mean:.0f}" for mean in returns),
         ", ".join(f"{count:.0f}{mark}" for count, mark in zip(episodes, marks, strict=True)),
         f"{statistics.mean(episodes):.0f} ({papers_episodes})",
-        f"{statistics.median(seconds):.0f}, {max(seconds):.0f}",
+        ", ".join(f"{spent:.0f}" for spent in seconds),
     )
 
 
-def ars(tasks=PAPER, seeds=SEEDS, seconds=TRAINING_SECONDS):
+def ars(tasks=PAPER, seeds=SEEDS, seconds=MOST_SECONDS):
     """Seconds hold compiling and validation. A run that meets its cap is scored as it stands."""
     with warnings.catch_warnings(action="ignore", category=tectum.ConvergenceWarning):
         table(
@@ -212,9 +197,9 @@ def ars(tasks=PAPER, seeds=SEEDS, seconds=TRAINING_SECONDS):
                 "threshold",
                 "seeds that reach it",
                 "returns in Gymnasium",
-                "search episodes (* out of time)",
+                "search episodes (* not proved)",
                 "mean (the paper's)",
-                "seconds: median, worst",
+                "seconds",
             ),
-            (_training_row(*finished) for finished in _runs(tasks, seeds, seconds)),
+            (_training_row(task, [_train(task, s, seconds) for s in seeds]) for task in tasks),
         )

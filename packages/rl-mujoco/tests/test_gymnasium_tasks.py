@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import gymnasium
+import joblib
 import mujoco
 import numpy as np
 import pytest
@@ -117,6 +118,8 @@ def test_an_edited_model_is_the_one_that_is_stepped(stepped):
     assert stepped
     assert moon == copied == pytest.approx(plain, rel=1e-12)
     assert moon != pytest.approx(earth)
+    with joblib.parallel_config(n_jobs=2):
+        assert rollout(on_the_moon(), network, rows, max_steps=30).returns.tolist() == moon
 
 
 def _paid_one(environment):

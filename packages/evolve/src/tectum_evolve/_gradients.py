@@ -12,7 +12,7 @@ from tectum_evolve._search import Optimiser, State
 from tectum_evolve._shared import Share, by_rank, finite
 
 _SMOOTHING = 0.1
-_WORTHWHILE_GAIN = 0.05
+_WORTHWHILE_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class ARS(Mirrored):
     Normalising observations, the paper's V2, is the problem's part.
 
     Unlike the paper, with ``restart_after`` it begins again from its first point, once so many
-    generations have not added a twentieth to what it had gained.
+    generations have not added a fiftieth to what it had gained.
     """
 
     sigma: float = 0.03

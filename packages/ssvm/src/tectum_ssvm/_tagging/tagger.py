@@ -143,6 +143,11 @@ class Tagger(BaseEstimator):  # type: ignore[misc]
             draft.model_.learn(inner, checkpoint=adopt, resume=resume)
         return self
 
+    @property
+    def network_(self) -> tectum.Network:
+        """The inner model's, if it is a network."""
+        return self.model_.network_
+
     def _is_network(self) -> bool:
         return self.layers is not None or isinstance(tectum.losses.build(self.loss), HostLoss)
 
