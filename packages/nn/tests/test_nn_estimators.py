@@ -334,3 +334,16 @@ def test_default_rate_falls_for_large_data():
     model = NetworkRegressor(epochs=0, validation_fraction=0)
     assert "lr=0.01," in model.fit(X[:100], X[:100]).describe()["trainer"]
     assert "lr=0.005," in model.fit(X, X).describe()["trainer"]
+
+
+@pytest.mark.parametrize("per_step", [False, True])
+def test_predicting_in_pieces_gives_the_labels_of_one_call(per_step, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = [rng.normal(size=(length, 2)) for length in rng.integers(2, 9, 23)]
+    y = [(x[:, 0] > 0) if per_step else x[-1, 0] > 0 for x in X]
+    model = NetworkClassifier(["rnn(3)"], epochs=5).fit(X, y)
+    whole = model.predict(X)
+    monkeypatch.setattr("tectum_nn._estimators.base._MOST_OUTPUTS", 40)
+    assert [np.asarray(one).tolist() for one in model.predict(X)] == [
+        np.asarray(one).tolist() for one in whole
+    ]

@@ -26,6 +26,8 @@ from tectum_nn._host_objective import as_table, decode_on_host
 from tectum_nn._problem import SupervisedProblem
 from tectum_nn._table import Table, as_list, precision_for, read_along, read_sequences, read_weights
 
+_MOST_OUTPUTS = 2**22
+
 
 class NetworkEstimator(Estimator):
     """A ``tectum.Model`` and scikit-learn estimator. ``NetworkClassifier`` lists the settings."""
@@ -214,8 +216,11 @@ class NetworkEstimator(Estimator):
         return as_table(network(inputs.argument(), side=arguments, decode=decode))
 
     def _predictions(self, x: Table) -> Table:
-        outputs = self._outputs(x)
-        return outputs.holding(self._decode(outputs.values))
+        """A piece at a time, since outputs for many classes are far larger than labels."""
+        pieces = min(len(x), 1 + len(x.values) * self.network_.outputs // _MOST_OUTPUTS)
+        parts = [x] if pieces < 2 else map(x.take, np.array_split(np.arange(len(x)), pieces))
+        decoded = [self._decode(self._outputs(part).values) for part in parts]
+        return Table(np.concatenate(decoded), None if self.network_.pools else x.layout)
 
     def _evaluate(self, data: Dataset, *, guess: bool) -> Scores:
         labelled = self._read_labelled(self._read_inputs(data.x), data.y, data.weights)
