@@ -31,6 +31,17 @@ def close(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5, equal_nan=False)
 
 
+def foreign_array(export, device):
+    class Foreign:
+        def __dlpack__(self, **options):
+            return export(**options)
+
+        def __dlpack_device__(self):
+            return 2, device
+
+    return Foreign()
+
+
 def test_the_backend_keeps_the_contract(gpu):
     tectum.testing.check_backend(gpu)
 
@@ -167,7 +178,7 @@ def test_arrays_on_the_device_stay_there(host_gpu):
 
 
 def test_another_librarys_array_is_used_in_place_through_dlpack(host_gpu):
-    foreign = SimpleNamespace(__dlpack__=X.__dlpack__, __dlpack_device__=lambda: (2, 0))
+    foreign = foreign_array(X.__dlpack__, device=0)
     assert CupyBackend().asarray(foreign, X.dtype).data.ptr == X.ctypes.data
     close(CupyBackend().asarray(foreign, np.dtype("float64")).get(), X)
 
@@ -258,7 +269,7 @@ def test_an_array_that_dlpack_refuses_is_named(host_gpu):
         raise BufferError("Can't export tensors that require gradient")
 
     for number, message in (1, "x is on GPU 1, and the backend on GPU 0"), (0, "x .* gradient"):
-        foreign = SimpleNamespace(__dlpack__=refuse, __dlpack_device__=lambda n=number: (2, n))
+        foreign = foreign_array(refuse, device=number)
         with pytest.raises(tectum.DataError, match=message):
             CupyBackend().asarray(foreign, X.dtype, "x")
 
