@@ -12,6 +12,7 @@ from tectum._graph.value import Array
 JITTER = 0.1
 """The share of a step by which a stamp may be off, as loggers and rounded fractions are."""
 _SECOND = np.timedelta64(1, "s")
+_ONE_DAY, _ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _DAY = 86_400
 _LARGER_UNITS = {
     "second": {"week": 7 * _DAY, "day": _DAY, "hour": 3600, "minute": 60},
@@ -76,7 +77,7 @@ class TimeStep(NamedTuple):
             return usual("number")
         fixed, days = usual("second"), stamps.astype("M8[D]")
         if fixed.size > 25 * _DAY:
-            if ((days + 1).astype("M8[M]") != days.astype("M8[M]")).all():
+            if ((days + _ONE_DAY).astype("M8[M]") != days.astype("M8[M]")).all():
                 return usual("month end")
             if np.ptp((days - days.astype("M8[M]")).astype(int)) <= 5:
                 return usual("month")
@@ -116,8 +117,8 @@ class TimeStep(NamedTuple):
         if self.unit == "business day":
             return np.busday_offset(days, steps, roll="backward") + (stamps - days)
         months = days.astype("M8[M]")
-        later = months + steps * int(self.size)
-        end = (later + 1).astype("M8[D]") - 1
+        later = months + steps * int(self.size) * _ONE_MONTH
+        end = (later + _ONE_MONTH).astype("M8[D]") - _ONE_DAY
         day = end if self.unit == "month end" else np.minimum(later + (days - months), end)
         return day + (stamps - days)
 

@@ -9,16 +9,17 @@ _LEAF = "*"
 def flatten(tree: Any) -> tuple[list[Any], Hashable]:
     """Split a nest into its leaves and its form. None is an empty nest."""
     leaves: list[Any] = []
+    return leaves, _form(tree, leaves)
 
-    def form(node: Any) -> Hashable:
-        if isinstance(node, tuple):
-            return tuple(map(form, node))
-        if node is None:
-            return None
-        leaves.append(node)
-        return _LEAF
 
-    return leaves, form(tree)
+def _form(node: Any, leaves: list[Any]) -> Hashable:
+    """No closure: one that calls itself would keep the arrays until garbage is collected."""
+    if isinstance(node, tuple):
+        return tuple([_form(child, leaves) for child in node])
+    if node is None:
+        return None
+    leaves.append(node)
+    return _LEAF
 
 
 def unflatten(form: Hashable, leaves: Iterable[Any]) -> Any:
