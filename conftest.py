@@ -1,10 +1,27 @@
 """Fixtures for the tests of every package."""
 
 import functools
+import json
 
 import pytest
 
 import tectum
+from tectum.__main__ import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in an empty folder. Gives its output, or its message if it should fail."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        with pytest.raises(SystemExit) as ending:
+            main(command.split())
+        out, err = capsys.readouterr()
+        assert ending.value.code == status, err
+        return err if status else json.loads(out) if "--json" in command else out
+
+    return run
 
 
 @pytest.fixture(params=sorted(tectum.backends))

@@ -12,24 +12,9 @@ import numpy as np
 import pytest
 
 import tectum
-from tectum._cli.app import main
 from tectum._files import read_file
 
 TECTUM = [sys.executable, "-m", "tectum"]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as ending:
-            main(command.split())
-        out, err = capsys.readouterr()
-        assert ending.value.code == status, err
-        return err if status else json.loads(out) if "--json" in command else out
-
-    return run
 
 
 def write(path, /, **columns):

@@ -2,31 +2,15 @@
 
 import csv
 import io
-import json
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import tectum
-from tectum._cli.app import main
 from tectum_nn import Forecaster
 
 TRAIN = "train sensor.csv --target temp --time stamp --horizon 6 --layer lstm(4) --epochs 2"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as ending:
-            main(command.split())
-        out, err = capsys.readouterr()
-        assert ending.value.code == status, err
-        return err if status else json.loads(out) if "--json" in command else out
-
-    return run
 
 
 @pytest.fixture
