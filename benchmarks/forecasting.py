@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from statsmodels.datasets import co2, sunspots
 
+from benchmarks.peer_epochs import torch_epoch
 from benchmarks.timing import milliseconds, race, ratio, table
 from tectum_nn import Forecaster
 
@@ -60,13 +61,7 @@ def _fit_torch(values: np.ndarray, window: int, horizon: int, epochs: int) -> No
         return torch.nn.functional.mse_loss(head(lstm(x[:, rows])[1][0][0]), y[rows])
 
     for _ in range(epochs):
-        for rows in torch.randperm(train.stop).split(32):
-            adam.zero_grad()
-            loss(rows).backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1, foreach=True)
-            adam.step()
-        with torch.no_grad():
-            loss(held).item()
+        torch_epoch(adam, loss, torch.randperm(train.stop), held)
 
 
 def _times() -> Iterator[tuple[object, ...]]:

@@ -9,6 +9,7 @@ import torch
 from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 
 import tectum
+from benchmarks.peer_epochs import torch_epoch
 from benchmarks.timing import milliseconds, race, ratio, table
 from tectum_nn import NetworkClassifier
 
@@ -50,13 +51,7 @@ def _fit_torch(
 
     train, held = torch.randperm(len(y)).split([training, len(y) - training])
     for _ in range(epochs):
-        for rows in train[torch.randperm(training)].split(32):
-            adam.zero_grad()
-            loss(rows).backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1, foreach=True)
-            adam.step()
-        with torch.no_grad():
-            loss(held).item()
+        torch_epoch(adam, loss, train[torch.randperm(training)], held)
 
 
 def _times() -> Iterator[tuple[object, ...]]:
