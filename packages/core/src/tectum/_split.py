@@ -52,6 +52,7 @@ def _hold_groups(classes: Array, groups: Array, fraction: float, rng: np.random.
     pairs, counts = np.unique(groups * len(totals) + classes, return_counts=True)
     group_of, class_of = np.divmod(pairs, len(totals))
     commonest = class_of[np.lexsort((counts, group_of))][np.cumsum(np.bincount(group_of)) - 1]
+    first_pair = np.unique(class_of, return_index=True)[1]
     best, least = np.zeros(len(sizes), bool), np.inf
     for _ in range(_DRAWS):
         order = rng.permutation(len(sizes))
@@ -61,7 +62,6 @@ def _hold_groups(classes: Array, groups: Array, fraction: float, rng: np.random.
         held[rng.integers(len(sizes))] |= not held.any()
         # A class that would be lost to training takes one of its groups back.
         kept = np.bincount(class_of, counts * ~held[group_of], len(totals))
-        first_pair = np.unique(class_of, return_index=True)[1]
         held[group_of[first_pair[kept == 0]]] = False
         taken = np.bincount(class_of, counts * held[group_of], len(totals))
         distance = np.square(taken / totals - fraction).sum()
