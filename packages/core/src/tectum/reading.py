@@ -70,9 +70,11 @@ def read_bytes(path: Path, allowed: int = ALWAYS_ALLOWED) -> bytes:
 
 def read_utf8(path: Path, encoding: str) -> bytes:
     """A text file's contents as valid UTF-8, without a byte-order mark."""
+    contents = read_bytes(path, TEXT_ALWAYS_ALLOWED)
+    if encoding == "utf-8" and contents.isascii():
+        return contents  # two copies of a large file take half as long as parsing it
     try:
-        text = read_bytes(path, TEXT_ALWAYS_ALLOWED).decode(encoding)
-        return text.removeprefix("\ufeff").encode()
+        return contents.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError as error:
         raise _unknown(encoding) from error
     except UnicodeDecodeError as error:

@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 
 from tectum import Array, DataError, Dataset
 from tectum.reading import check_size, read_utf8
+from tectum_datasets._arrow import first, matches
 from tectum_datasets._formats import archive_pair, suffix
 from tectum_datasets._schema import Schema, Task, numbered
-from tectum_datasets._sheet import Sheet, first, matches, text_memory
+from tectum_datasets._sheet import Sheet, text_memory
 from tectum_datasets._table import from_sheet
 
 MAX_DIMENSIONS = 10_000

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, Self
 
 from tectum import DataError
+from tectum_datasets._arrow import first, is_filled
 from tectum_datasets._schema import Schema
-from tectum_datasets._sheet import Sheet, first, is_filled
+from tectum_datasets._sheet import Sheet
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,20 @@ class Columns:
         )
 
 
+def spelt_columns(schema: Schema, options: Mapping[str, Any]) -> list[str]:
+    """The columns that hold names or stamps, as far as is known before the file is read."""
+    parts = [options.get(part) for part in ("sequence", "time", "group", "categories")]
+    parts += schema.sequence_column, schema.time_column, schema.group_column
+    listed = (part.split(",") if isinstance(part, str) else part or () for part in parts)
+    return [*chain.from_iterable(listed), *(schema.known_categories or ())]
+
+
 def _targets(sheet: Sheet, schema: Schema, asked: Any, free: list[str]) -> list[str]:
     if asked:
         return sheet.require_all(asked)
     if any(map(sheet.find, schema.target_columns)) or schema.time_step:
         names = sheet.require_all(schema.target_columns)
-        is_empty = all(first(is_filled(sheet.column(name))) < 0 for name in names)
+        is_empty = all(first(is_filled(sheet.parsed(name))) < 0 for name in names)
         return [] if is_empty and not schema.time_step else names
     has_inputs_only = schema.input_columns is not None or len(free) == schema.input_count
     return [] if has_inputs_only or schema.has_targets is False else free[-1:]

@@ -1,4 +1,8 @@
-"""CSV and its kin. The top of a file decides its separator and header, and never a cell's type."""
+"""CSV and its kin. The top of a file decides its separator and header, and never a cell's meaning.
+
+Columns that begin with plain numbers are parsed as floats, which is quickest. If any cell below
+is something else, the file is parsed again as text.
+"""
 
 import contextlib
 import csv
@@ -6,27 +10,31 @@ import io
 import re
 import statistics
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from tectum import DataError, thread_limit
-from tectum.reading import check_size, read_utf8, reading
+from tectum import DataError
+from tectum.reading import MAX_BYTES, check_size, read_utf8, reading
+from tectum_datasets._arrow import characters, first, is_text, matches
+from tectum_datasets._cells import MAX_ROW_BYTES, USUAL_BLANKS, Body
+from tectum_datasets._examples import folded
+from tectum_datasets._numbers import ANY_NUMBER
 from tectum_datasets._schema import numbered
-from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, matches, plain_numbers, text_memory
+from tectum_datasets._sheet import Sheet, Written, text_memory
 
 # Ties go to the first: a comma is the likeliest of these to be part of a name or a number.
 SEPARATORS = "\t;|,"
 TOP_ROWS = 100
 MAX_COLUMNS = 100_000
-MAX_ROW_BYTES = 2**24
+_PLAIN_NUMBER = {
+    mark: re.compile(rf"[-+]?(\d+(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?") for mark in ".,"
+}
 
 
 class Row(NamedTuple):
@@ -39,8 +47,11 @@ class Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
-    """Every cell as text. Only blank rows and a title above the header are passed over."""
+def read_delimited(path: Path, *, header: bool | None, encoding: str, spelt: list[str]) -> Sheet:
+    """Only blank rows and a title above the header are passed over.
+
+    ``spelt`` names columns whose text will be needed, which saves parsing them twice.
+    """
     contents = read_utf8(path, encoding)
     with reading(path, csv.Error):
         separator, top = _separator_and_top(contents)
@@ -50,9 +61,8 @@ def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
     width = len(start.cells)
     if width > MAX_COLUMNS:
         raise DataError(f"{path} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
-    check_size(f"Reading {path}", text_memory(contents, width * contents.count(b"\n")))
-    by_number = list(numbered("column", width))
-    names = by_number if header is False else start.cells
+    _check_memory(path, contents, width)
+    names = list(numbered("column", width)) if header is False else start.cells
     skipped = start.line - 1 if header is False else start.last_line
 
     def data_rows() -> Iterator[Row]:
@@ -64,9 +74,12 @@ def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
         return f"line {next(islice(data_rows(), index, None)).line}"
 
     offset = sum(len(line.encode()) for line in islice(_lines(contents), skipped))
+    texts = set(map(folded, ["", *spelt]))
+    may_parse = [folded(name) not in texts for name in names]
+    body = Body(contents, offset, separator, width)
     with reading(path, pa.ArrowException):
         try:
-            columns, floats = _columns(memoryview(contents)[offset:], separator, by_number)
+            columns, written = _parsed(body, [row for row in top if row.line > skipped], may_parse)
         except pa.ArrowInvalid:
             for row in data_rows():
                 if len(row.cells) != width:
@@ -75,11 +88,16 @@ def read_delimited(path: Path, *, header: bool | None, encoding: str) -> Sheet:
                         f"has {width}. Look for a missing or extra {separator!r}, or an open quote."
                     ) from None
             raise
-    plain = {name: one for name, one in zip(names, floats, strict=True) if one is not None}
-    sheet = Sheet(path, names, columns, locate, separator == ";", plain)
+    has_commas = separator == ";" or (written is not None and written.decimal == ",")
+    sheet = Sheet(path, names, columns, locate, has_commas, written)
     if b'"' in contents:
         _check_quotes(sheet, separator)
     return sheet
+
+
+def _check_memory(path: Path, contents: bytes, width: int) -> None:
+    if text_memory(contents, len(contents)) > MAX_BYTES:  # or else counting is not worth its time
+        check_size(f"Reading {path}", text_memory(contents, width * contents.count(b"\n")))
 
 
 def _lines(contents: bytes) -> Iterator[str]:
@@ -116,7 +134,7 @@ def _separator_and_top(contents: bytes) -> tuple[str, list[Row]]:
 
 def _header(path: Path, top: list[Row], *, is_sure: bool) -> Row:
     """The first row that is no title. A title has fewer cells than the rows of numbers below."""
-    with_numbers = [row for row in top if _numbers(row)]
+    with_numbers = [row for row in top if any(_numbers(row))]
     filled = statistics.mode(row.filled for row in with_numbers or top)
     width = statistics.mode(len(row.cells) for row in with_numbers or top)
 
@@ -127,10 +145,10 @@ def _header(path: Path, top: list[Row], *, is_sure: bool) -> Row:
         return row.filled + (not row.cells[0]) < filled
 
     header = next(dropwhile(is_title, top))
-    numbers = _numbers(header)
+    numbers = list(_numbers(header))
     if numbers and header is not top[0] and not is_sure:
         above = top[top.index(header) - 1]
-        if above.filled > 1 and not _numbers(above):
+        if above.filled > 1 and not any(_numbers(above)):
             return above  # a header with too few names, which the first row will show
     if numbers and not is_sure:
         raise DataError(
@@ -140,45 +158,38 @@ def _header(path: Path, top: list[Row], *, is_sure: bool) -> Row:
     return header
 
 
-def _numbers(row: Row) -> list[str]:
-    return list(filter(re.compile(ANY_NUMBER).match, row.cells))
+def _numbers(row: Row) -> Iterator[str]:
+    return filter(re.compile(ANY_NUMBER).match, row.cells)
 
 
-def _columns(body: memoryview, separator: str, names: list[str]) -> tuple[list[Any], list[Any]]:
-    """Each column's cells, and also its numbers if all of them are plain ones."""
+def _parsed(body: Body, top: list[Row], may_parse: list[bool]) -> tuple[list[Any], Written | None]:
+    """The columns, with floats for plain numbers if no cell belies the top, and else all text."""
+    rows = [row.cells for row in top if len(row.cells) == body.width]
+    columns = list(zip(*rows, strict=True))
+    plain = {
+        mark: {at for at, cells in enumerate(columns) if may_parse[at] and _are_plain(cells, mark)}
+        for mark in (".," if any("," in "".join(cells) for cells in rows) else ".")
+    }
+    mark = max(plain, key=lambda mark: len(plain[mark]))
+    if plain[mark]:
+        with contextlib.suppress(pa.ArrowInvalid):
+            written = Written(mark, list(map(pa.array, columns)), cache(body.columns))
+            return body.columns(plain[mark], mark), written
+    return body.columns(), None
 
-    def on_other_width(row: Any) -> str:
-        return "error" if row.text.replace(separator, "").replace('"', "").strip() else "skip"
 
-    if not body:
-        return [pa.chunked_array([], pa.string()) for _ in names], [None] * len(names)
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(body),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES, use_threads=False),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, invalid_row_handler=on_other_width
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    with ThreadPoolExecutor(thread_limit()) as pool:
-        floats = list(pool.map(plain_numbers, table.columns))
-    columns = [
-        pc.utf8_trim_whitespace(cells) if numbers is None else cells
-        for cells, numbers in zip(table.columns, floats, strict=True)
-    ]
-    if any(numbers is not None for numbers in floats):  # so no row is blank
-        return columns, floats
-    filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-    return columns if pc.all(filled).as_py() else [one.filter(filled) for one in columns], floats
+def _are_plain(cells: Sequence[str], decimal: str) -> bool:
+    given = set(cells).difference(USUAL_BLANKS)
+    return bool(given) and all(map(_PLAIN_NUMBER[decimal].fullmatch, given))
 
 
 def _check_quotes(sheet: Sheet, separator: str) -> None:
     """A quote that is left open makes one cell of the rows below it, and that is valid CSV."""
     for name, cells in zip(sheet.names, sheet.columns, strict=True):
-        if name in sheet.plain:
+        if not is_text(cells):
             continue
-        spans_lines = matches(cells, r"[\r\n]")
-        if pc.any(spans_lines).as_py():
+        if any(b"\n" in text or b"\r" in text for text in characters(cells)):
+            spans_lines = matches(cells, r"[\r\n]")
             holds_row = pc.greater_equal(pc.count_substring(cells, separator), len(sheet.names) - 1)
             if (row := first(pc.and_(spans_lines, holds_row))) >= 0:
                 raise sheet.error(name, row, "a quote opens here and takes in the rows below.")

@@ -27,11 +27,15 @@ class Sequences:
     def by_key(cls, keys: Array) -> Self:
         """A sequence for each key, in order of first appearance. Its rows keep their order."""
         _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
-        return cls.by_code(keys[np.sort(first)], np.argsort(np.argsort(first))[codes])
+        codes = np.argsort(np.argsort(first))[codes]
+        return cls(keys[np.sort(first)], np.bincount(codes), np.argsort(codes, kind="stable"))
 
     @classmethod
     def by_code(cls, ids: Array, codes: Array) -> Self:
-        return cls(ids, np.bincount(codes), np.argsort(codes, kind="stable"))
+        """Rows that are in order already are not copied."""
+        is_sorted = (codes[1:] >= codes[:-1]).all()
+        order = slice(None) if is_sorted else np.argsort(codes, kind="stable")
+        return cls(ids, np.bincount(codes), order)
 
     def of_rows(self) -> Array:
         """For each row, the index of its sequence."""
@@ -116,13 +120,16 @@ def from_rows(
 
 
 def settle_targets(
-    subject: str, schema: Schema, y: Array, *, several: bool
+    subject: str, schema: Schema, y: Array, *, several: bool, labels: list[str] | None = None
 ) -> tuple[Schema, Array]:
-    """Decide the task if it is open, and give the targets the type that they had in training."""
+    """Decide the task if it is open, and give the targets the type that they had in training.
+
+    ``labels`` are the distinct texts in ``y``, if they are known.
+    """
     if y.dtype.kind == "U":
         if several or schema.task == "regression" or schema.label_type == "integer":
             raise DataError(f"{subject} holds text where numbers are expected.")
-        return _settle_text(subject, schema, y)
+        return _settle_text(subject, schema, y, np.unique(labels or y))
     task = schema.task or _task_of(y, several=several)
     schema = replace(schema, task=task)
     if task == "regression":
@@ -131,8 +138,8 @@ def settle_targets(
         raise DataError(f"{subject}: to classify with several targets, each must be 0 or 1.")
     if not _whole(y):
         raise DataError(f"{subject} holds numbers that are not whole, so they name no classes.")
-    labels = y.astype(np.int64)
-    return schema, labels.astype(str) if schema.label_type == "text" else labels
+    whole = y.astype(np.int64)
+    return schema, whole.astype(str) if schema.label_type == "text" else whole
 
 
 def _task_of(y: Array, *, several: bool) -> Task:
@@ -152,13 +159,12 @@ def _whole(values: Array) -> bool:
     return bool(((values == np.round(values)) & (np.abs(values) <= np.float64(2**53))).all())
 
 
-def _settle_text(subject: str, schema: Schema, y: Array) -> tuple[Schema, Array]:
-    found = np.unique(y)
+def _settle_text(subject: str, schema: Schema, y: Array, found: Array) -> tuple[Schema, Array]:
     labels = found.tolist()
     if schema.text_labels:
         known = Spellings(schema.text_labels)
-        respelt = np.array([known.find(label) or label for label in labels])
-        return schema, respelt[np.searchsorted(found, y)]
+        respelt = [known.find(label) or label for label in labels]
+        return schema, y if respelt == labels else np.array(respelt)[np.searchsorted(found, y)]
     check_spellings(subject, schema, labels)
     return replace(schema, task="classification", text_labels=tuple(labels)), y
 

@@ -1,21 +1,27 @@
 """A table's input columns as numbers. A column of text becomes one input for each category."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tectum import Array, DataError
+from tectum import Array, DataError, thread_limit
 from tectum.reading import check_size
+from tectum_datasets._arrow import is_text, matches
 from tectum_datasets._examples import Sequences, Spellings, check_spellings
+from tectum_datasets._numbers import ANY_NUMBER, BLANK, plain_numbers
 from tectum_datasets._schema import Schema
-from tectum_datasets._sheet import ANY_NUMBER, BLANK, Sheet, is_text, matches, plain_numbers
+from tectum_datasets._sheet import Sheet
 
 MAX_CATEGORIES = 1000
 FEW_CATEGORIES = 10
 """So many are never taken for ids, however few the examples."""
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 2**18, 256
 DATE = r"\d[-./]\d\d?[-./]\d|\d:\d\d|^\d{4}-\d\d$|^\d\d?\W\pL{3,9}\W+\d\d|^\pL{3,9}\W[\d, ]*\d{4}$"
 QUANTITY = r"^[-+<>~(]?\p{Sc}? ?-?\d[\d.,' ]*(\)|[\s\pZ]*([%°\p{Sc}]\pL?|\pL{1,3}(/\pL+)?))?$"
 
@@ -56,13 +62,13 @@ def find_categories(
 
 def _holds_words(sheet: Sheet, name: str) -> bool:
     """Whether words outnumber numbers. A few words among numbers are mistakes."""
-    cells = sheet.column(name)
-    if not is_text(cells) or name in sheet.plain or plain_numbers(cells) is not None:
+    cells = sheet.parsed(name)
+    if not is_text(cells) or plain_numbers(cells) is not None:
         return False
-    distinct, counts = pc.value_counts(cells).flatten()
+    distinct, counts = sheet.counted(name)
     is_number = matches(distinct, f"{ANY_NUMBER}|(?i)^(true|false)$")
     is_word = pc.invert(pc.or_(is_number, matches(distinct, BLANK)))
-    numbers, words = (counts.filter(flags).to_numpy() for flags in (is_number, is_word))
+    numbers, words = (counts[np.asarray(flags)] for flags in (is_number, is_word))
     return len(words) > len(numbers) and bool(words.sum() > numbers.sum())
 
 
@@ -82,16 +88,30 @@ def read_inputs(sheet: Sheet, names: Sequence[str], schema: Schema, decimal: str
     """``(rows, inputs)``, with NaN for what is missing."""
     width = sum(len(schema.inputs_of(name)) for name in schema.input_columns or ())
     check_size(f"With {width:,} inputs, {sheet.path}", 8 * len(sheet) * width)
-    x, start = np.zeros((len(sheet), width)), 0
+    x, start, numbers = np.zeros((len(sheet), width)), 0, {}
     for name, known_as in zip(names, schema.input_columns or (), strict=True):
-        block = x[:, start : start + len(schema.inputs_of(known_as))]
-        start += block.shape[1]
+        end = start + len(schema.inputs_of(known_as))
         if (categories := (schema.known_categories or {}).get(known_as)) is None:
             advice = f" If the column holds categories, give --categories {name!r}."
-            block[:, 0] = sheet.numbers(name, decimal, "" if schema.ucr else advice)
+            numbers[start] = sheet.floats(name, decimal, "" if schema.ucr else advice)
         else:
-            _mark_categories(block, sheet, name, categories)
+            _mark_categories(x[:, start:end], sheet, name, categories)
+        start = end
+    _place_columns(x, numbers)
     return x
+
+
+def _place_columns(x: Array, columns: Mapping[int, Any]) -> None:
+    """By blocks of rows that stay in the cache, and on all threads, as fresh memory is slow."""
+    places = list(columns) if len(columns) < x.shape[1] else slice(None)
+    table = pa.table(list(columns.values()), list(map(str, columns)))
+    blocks = table.to_batches(max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(len(columns), 1)))
+
+    def place(block: Any, start: int) -> None:
+        x[start : start + len(block), places] = block.to_tensor(null_to_nan=True, row_major=False)
+
+    with ThreadPoolExecutor(thread_limit()) as pool:
+        list(pool.map(place, blocks, accumulate(map(len, blocks), initial=0)))
 
 
 def _mark_categories(block: Array, sheet: Sheet, name: str, categories: Sequence[str]) -> None:

@@ -19,7 +19,8 @@ def as_labelled(table: Rows, schema: Schema) -> Dataset:
         table.refuse_blanks("A target is never made up; --missing drop omits such rows.", x=False)
         subject = f"The target {', '.join(map(repr, table.targets))} of {path}"
         several = y.shape[1] > 1
-        schema, y = settle_targets(subject, schema, y if several else y[:, 0], several=several)
+        y = y if several else y[:, 0]
+        schema, y = settle_targets(subject, schema, y, several=several, labels=table.labels)
     data = replace(
         from_rows(path, schema, table.x, y, sequences, ids=table.ids),
         groups=table.groups,

@@ -26,10 +26,14 @@ class Rows:
     sequences: Sequences | None
     groups: Array | None
     """One for each sequence, if there are sequences."""
+    labels: list[str] | None = None
+    """The distinct texts in ``y``, if they are known."""
 
     def refuse_blanks(self, advice: str, *, among: Array | bool = True, x: bool = True) -> None:
         for names, values in (self.inputs, self.x if x else None), (self.targets, self.y):
-            if values is not None and (blanks := _blanks(values).T & among).any():
+            if values is None or not (blanks := _blanks(values)).any():
+                continue
+            if (blanks := blanks.T & among).any():
                 index = blanks.any(axis=1).argmax()
                 self.sheet.refuse_blanks(names[index], blanks[index], advice)
 
@@ -45,6 +49,7 @@ class Rows:
             sheet=self.sheet.take(kept),
             x=self.x[kept],
             y=None if self.y is None else self.y[kept],
+            labels=None,
             ids=self.ids[kept],
             stamps=None if self.stamps is None else self.stamps[kept],
             sequences=self.sequences and self.sequences.take(kept),

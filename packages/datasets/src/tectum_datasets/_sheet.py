@@ -1,12 +1,13 @@
 """A table's named columns, and their cells as numbers or as text."""
 
 import difflib
+import math
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,26 +15,27 @@ import pyarrow.compute as pc
 
 from tectum import Array, DataError
 from tectum.reading import ALWAYS_ALLOWED, MAX_EXPANSION, check_size
+from tectum_datasets._arrow import any_matches, characters, first, is_filled, is_text, matches
 from tectum_datasets._examples import Spellings
+from tectum_datasets._numbers import ANY_NUMBER, BLANK, NUMBER, parse_numbers, proven_mark
 
 INDEX = "index"
 """How --time names the first column if it has no name, as pandas writes its index."""
-MINUS = "\u2212"
-# What may stand between thousands, for each decimal mark.
-GROUPING = {".": "[,' \u2019\u00a0\u202f]", ",": "[.' \u2019\u00a0\u202f]"}
-NUMBER = {
-    mark: rf"^[-+{MINUS}]?((\d+|[1-9]\d{{0,2}}({between}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
-    r"([eE][-+]?\d+)?$"
-    for mark, between in GROUPING.items()
-}
-ANY_NUMBER = "|".join(NUMBER.values())
-BLANK = r"(?i)^(|na|n/a|#n/a|nan|null|none|\?|-)$"
-"""What stands for a missing number."""
+
+
+class Written(NamedTuple):
+    """The text of a file whose plain numbers were parsed as it was read."""
+
+    decimal: str
+    """The mark that they were parsed with."""
+    top: list[Any]
+    """Each column's first cells."""
+    columns: Callable[[], list[Any]]
 
 
 @dataclass
 class Sheet:
-    """The cells of a text file are all text. Those of a Parquet file keep their types."""
+    """A text file's columns are text or floats. Those of a Parquet file keep their types."""
 
     path: Path
     names: list[str]
@@ -41,8 +43,7 @@ class Sheet:
     locate: Callable[[int], str]
     """Where in the file the row of this index stands, such as ``line 12``."""
     decimal_comma_is_usual: bool = False
-    plain: Mapping[str, Any] = field(default_factory=dict)
-    """The columns of text that are known to hold nothing but plain numbers, as those numbers."""
+    written: Written | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -52,12 +53,16 @@ class Sheet:
         return Spellings(self.names)
 
     @cached_property
-    def _by_name(self) -> dict[str, Any]:
+    def _places(self) -> dict[str, int | None]:
         """None stands for a name that several columns have."""
-        found: dict[str, Any] = {}
-        for name, column in zip(self.names, self.columns, strict=True):
-            found[name] = None if name in found else column
+        found: dict[str, int | None] = {}
+        for place, name in enumerate(self.names):
+            found[name] = None if name in found else place
         return found
+
+    @cached_property
+    def _dictionaries(self) -> dict[str, Any]:
+        return {}
 
     def find(self, name: str) -> str | None:
         return self._spellings.find(name)
@@ -87,10 +92,21 @@ class Sheet:
     def error(self, name: str, row: int, problem: str) -> DataError:
         return DataError(f"{self.path}, {self.locate(row)}, column {name!r}: {problem}")
 
-    def column(self, name: str) -> Any:
-        if (column := self._by_name[name]) is None:
+    def _place(self, name: str) -> int:
+        if (place := self._places[name]) is None:
             raise DataError(f"{self.path} has several columns called {name!r}. Rename them.")
-        return column
+        return place
+
+    def parsed(self, name: str) -> Any:
+        """A column as it is at hand."""
+        return self.columns[self._place(name)]
+
+    def column(self, name: str) -> Any:
+        """A column as the file has it, where 007 is not 7."""
+        cells = self.parsed(name)
+        if is_text(cells) or not self.written:
+            return cells
+        return self.written.columns()[self._place(name)]
 
     def cells(self, name: str) -> Any:
         """A column that has no empty cell."""
@@ -105,46 +121,90 @@ class Sheet:
             raise self.error(name, row, f"{problem}. {advice}".strip())
 
     def take(self, rows: Array) -> Self:
-        columns = [column.take(rows) for column in self.columns]
-        return replace(self, columns=columns, locate=lambda row: self.locate(rows[row]), plain={})
+        def taken(columns: list[Any]) -> list[Any]:
+            return [column.take(rows) for column in columns]
+
+        whole = self.written
+        return replace(
+            self,
+            columns=taken(self.columns),
+            locate=lambda row: self.locate(rows[row]),
+            written=whole and whole._replace(columns=cache(lambda: taken(whole.columns()))),
+        )
 
     def joined(self, names: Sequence[str], between: str) -> Self:
         """A sheet of one column without empty cells, such as a date and a time of day together."""
         if len(names) == 1:
-            return replace(self, names=list(names), columns=[self.cells(names[0])])
+            return replace(self, names=list(names), columns=[self.cells(names[0])], written=None)
         texts = (self._cast(name, self.cells(name), pa.string()) for name in names)
         column = pc.binary_join_element_wise(*texts, between)
-        return replace(self, names=[",".join(names)], columns=[column])
+        return replace(self, names=[",".join(names)], columns=[column], written=None)
 
     def coded(self, name: str) -> tuple[list[str], Array]:
         """A column's distinct texts in order of appearance, and each row's place among them."""
-        cells = self._cast(name, self.column(name), pa.string()).fill_null("")
-        distinct, places = pc.unique(cells), dict[str, int]()
-        composed = (unicodedata.normalize("NFC", text) for text in distinct.to_pylist())
+        coded = self._dictionary(name)
+        texts, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+        if unicodedata.is_normalized("NFC", "\n".join(texts)):
+            return texts, codes
+        places = dict[str, int]()
+        composed = (unicodedata.normalize("NFC", text) for text in texts)
         merged = np.array([places.setdefault(text, len(places)) for text in composed])
-        return list(places), merged[pc.index_in(cells, distinct).to_numpy()]
+        return list(places), merged[codes]
+
+    def counted(self, name: str) -> tuple[Any, Array]:
+        """A column's distinct texts, and how often each occurs."""
+        coded = self._dictionary(name)
+        return coded.dictionary, np.bincount(coded.indices.to_numpy())
+
+    def _dictionary(self, name: str) -> Any:
+        """A column's text as one of pyarrow's dictionary arrays."""
+        if name not in self._dictionaries:
+            self._dictionaries[name] = self._as_text(name).dictionary_encode().combine_chunks()
+        return self._dictionaries[name]
+
+    def _as_text(self, name: str) -> Any:
+        return self._cast(name, self.column(name), pa.string()).fill_null("")
 
     def text(self, name: str) -> Array:
+        """A column whose cells repeat."""
         distinct, codes = self.coded(name)
-        return self.as_array(name, distinct)[codes]
+        return self.as_array(name, distinct).take(codes)
+
+    def names_in(self, name: str) -> Array:
+        """A column whose cells mostly differ. No Python object is made for each."""
+        cells = self._as_text(name)
+        self._require_room(name, width := pc.max(pc.utf8_length(cells)).as_py())
+        padded = b"".join(characters(pc.utf8_rpad(cells, width, "\0"))).decode()
+        return np.array([padded], f"U{len(padded)}").view(f"U{width}")
 
     def as_array(self, name: str, texts: list[str]) -> Array:
-        """A column's distinct texts, if it fits in memory with each cell as wide as any."""
-        size = 4 * max(map(len, texts)) * len(self)
+        """A column's distinct texts."""
+        self._require_room(name, max(map(len, texts)))
+        return np.array(texts)
+
+    def _require_room(self, name: str, width: int) -> None:
+        """In NumPy, each cell is as wide as any."""
+        size = 4 * width * len(self)
         if size > max(ALWAYS_ALLOWED, MAX_EXPANSION * self.column(name).nbytes):
-            row = first(pc.equal(self.column(name), max(texts, key=len)))
+            row = first(pc.greater_equal(pc.utf8_length(self._as_text(name)), width))
             raise self.error(name, max(row, 0), "this is far longer than the column's other names.")
         check_size(f"The column {name!r} of {self.path}", size)
-        return np.array(texts)
 
     def numbers(self, name: str, decimal: str, advice: str = "") -> Array:
         """Finite numbers, and NaN for what is missing. True and false count as 1 and 0."""
-        cells = self.column(name)
-        if decimal == "." and name in self.plain:
-            numbers = self.plain[name]
-        else:
-            numbers = _parse(cells, decimal) if is_text(cells) else cells
-        values = self._cast(name, numbers, pa.float64()).to_numpy()
+        return self.floats(name, decimal, advice).to_numpy()
+
+    def floats(self, name: str, decimal: str, advice: str = "") -> Any:
+        """The same, as a column of pyarrow's."""
+        is_parsed = self.written and self.written.decimal == decimal
+        cells = self.parsed(name) if is_parsed else self.column(name)
+        numbers = self._cast(
+            name, parse_numbers(cells, decimal) if is_text(cells) else cells, pa.float64()
+        )
+        total = pc.sum(numbers, min_count=0).as_py()
+        if numbers.null_count == cells.null_count and math.isfinite(total):
+            return numbers
+        values, cells = numbers.to_numpy(), self.column(name)
         odd = np.flatnonzero(~np.isfinite(values))
         if is_text(cells):
             wrong = odd[np.invert(matches(cells.take(odd), BLANK).fill_null(True))]
@@ -155,33 +215,29 @@ class Sheet:
                 advice = f" The decimal mark of this file is {decimal!r}."
             cell = cells[row].as_py()
             raise self.error(name, row, f"{cell!r:.60} is not a finite number.{advice}")
-        return values
+        return numbers
 
     def decimal_mark(self, names: Sequence[str]) -> str:
         """The mark that most numbers prove. It is an error if it matters and none proves it."""
-        columns = [(name, cells) for name in names if is_text(cells := self.column(name))]
-        unusual = (cells for name, cells in columns if name not in self.plain)
-        has_comma = (pc.any(pc.match_substring(cells, ",")).as_py() for cells in unusual)
-        if not (self.decimal_comma_is_usual or any(has_comma)):
+        texts = filter(is_text, map(self.parsed, names))
+        if not (self.decimal_comma_is_usual or any(any_matches(cells, ",") for cells in texts)):
             return "."
-        votes, doubtful = dict.fromkeys(NUMBER, 0), None
-        for name, cells in columns:
-            point, comma = (matches(cells, NUMBER[mark]) for mark in ".,")
-            votes["."] += pc.sum(pc.and_not(point, comma), min_count=0).as_py()
-            votes[","] += pc.sum(pc.and_not(comma, point), min_count=0).as_py()
-            if not doubtful and not any(votes.values()):
-                row = first(pc.and_(point, matches(cells, "[.,]")))
-                doubtful = (name, row) if row >= 0 else None
-        if any(votes.values()):
-            return max(votes, key=votes.__getitem__)
-        if doubtful:
-            name, row = doubtful
-            raise self.error(
-                name,
-                row,
-                f"the mark in {self.column(name)[row].as_py()!r} may be for decimals or thousands. "
-                "Give --decimal . or --decimal , to say which is the decimal mark.",
-            )
+        # Whichever mark wins, a number that proves the other is an error. So the top may decide.
+        written = self.written
+        if written and (mark := proven_mark(written.top[self._place(name)] for name in names)):
+            return mark
+        columns = ((name, cells) for name in names if is_text(cells := self.column(name)))
+        marked = {name: cells for name, cells in columns if any_matches(cells, "[.,]")}
+        if mark := proven_mark(marked.values()):
+            return mark
+        for name, cells in marked.items():
+            if (row := first(pc.and_(matches(cells, NUMBER["."]), matches(cells, "[.,]")))) >= 0:
+                raise self.error(
+                    name,
+                    row,
+                    f"the mark in {cells[row].as_py()!r} may be for decimals or thousands. "
+                    "Give --decimal . or --decimal , to say which is the decimal mark.",
+                )
         return "."
 
     def _cast(self, name: str, cells: Any, to: Any) -> Any:
@@ -196,43 +252,3 @@ class Sheet:
 def text_memory(contents: bytes, cells: int) -> int:
     """About how many bytes it takes to make numbers of so many cells of text."""
     return 2 * len(contents) + 16 * cells
-
-
-def is_text(cells: Any) -> bool:
-    return cells.type in (pa.string(), pa.large_string())
-
-
-def is_filled(cells: Any) -> Any:
-    return pc.not_equal(cells, "").fill_null(False) if is_text(cells) else cells.is_valid()
-
-
-def matches(cells: Any, pattern: str) -> Any:
-    return pc.match_substring_regex(cells, pattern)
-
-
-def first(flags: Any) -> int:
-    """The index of the first true flag, or -1."""
-    return pc.index(flags, True).as_py()
-
-
-def plain_numbers(cells: Any) -> Any:
-    """The numbers, if every cell is one as a program would write it, and else None."""
-    try:
-        pc.cast(cells[:1], pa.float64())  # a cast goes on to the end after it has failed
-        return pc.cast(cells, pa.float64())
-    except pa.ArrowInvalid:
-        return None
-
-
-def _parse(cells: Any, decimal: str) -> Any:
-    """Numbers, with a null for each cell that is none."""
-    if decimal == "." and (plain := plain_numbers(cells)) is not None:
-        return plain
-    truth = pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"]))
-    is_number = matches(cells, NUMBER[decimal])
-    if len(cells) - truth.null_count > pc.sum(is_number, min_count=0).as_py():
-        return truth
-    cells = pc.if_else(is_number, cells, None)
-    cells = pc.replace_substring_regex(cells, GROUPING[decimal], "")
-    cells = pc.replace_substring(pc.replace_substring(cells, decimal, "."), MINUS, "-")
-    return pc.cast(cells, pa.float64())

@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tectum import Array, DataError, TimeStep
+from tectum_datasets._arrow import first, is_text, matches
 from tectum_datasets._examples import Sequences
+from tectum_datasets._numbers import ANY_NUMBER
 from tectum_datasets._schema import Schema
-from tectum_datasets._sheet import ANY_NUMBER, Sheet, first, is_text, matches
+from tectum_datasets._sheet import Sheet
 
 MICROSECONDS = pa.timestamp("us")
 MAX_LENGTH = 100

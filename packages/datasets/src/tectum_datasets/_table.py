@@ -12,26 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tectum import Array, DataError, Dataset
-from tectum_datasets._columns import Columns
+from tectum_datasets._arrow import first, is_filled, is_text, matches
+from tectum_datasets._columns import Columns, spelt_columns
 from tectum_datasets._delimited import read_delimited
 from tectum_datasets._examples import Sequences, check_spellings
 from tectum_datasets._formats import PARQUET, suffix
 from tectum_datasets._inputs import find_categories, read_inputs
 from tectum_datasets._labelled import as_labelled
+from tectum_datasets._numbers import ANY_NUMBER, BLANK, plain_numbers
 from tectum_datasets._parquet import read_parquet
 from tectum_datasets._rows import Rows
 from tectum_datasets._schema import Schema, option
 from tectum_datasets._series import as_series
-from tectum_datasets._sheet import (
-    ANY_NUMBER,
-    BLANK,
-    INDEX,
-    Sheet,
-    first,
-    is_filled,
-    is_text,
-    matches,
-)
+from tectum_datasets._sheet import INDEX, Sheet
 from tectum_datasets._stamps import read_stamps
 
 # A whole number that comes back from a float as it was written. 007 is a name.
@@ -52,7 +45,8 @@ def read_table(path: str | os.PathLike[str], /, **options: Any) -> Dataset:
         sheet = read_parquet(path)
     else:
         encoding = options.get("encoding") or "utf-8"
-        sheet = read_delimited(path, header=schema.header, encoding=encoding)
+        spelt = spelt_columns(schema, options)
+        sheet = read_delimited(path, header=schema.header, encoding=encoding, spelt=spelt)
     if not len(sheet):
         raise DataError(f"{path} has no rows of data.")
     _refuse_totals(sheet)
@@ -100,6 +94,7 @@ def from_sheet(sheet: Sheet, schema: Schema, options: Mapping[str, Any]) -> Data
         stamps=stamps,
         sequences=sequences,
         groups=groups,
+        labels=sheet.coded(targets[0])[0] if has_text_labels else None,
     )
     if is_series and sequences and table.y is not None:
         return as_series(table, schema, sequences, table.y)
@@ -170,22 +165,22 @@ def _refuse_totals(sheet: Sheet) -> None:
 def _row_names(sheet: Sheet) -> Array:
     """The index that pandas and R write as a column without a name, or else numbers from 1."""
     if sheet.names.count("") == 1 and pc.all(is_filled(sheet.column(""))).as_py():
-        return sheet.text("")
+        return sheet.names_in("")
     return np.arange(1, len(sheet) + 1)
 
 
 def _are_text_labels(sheet: Sheet, name: str, schema: Schema) -> bool:
     if schema.label_type or schema.task == "regression":
         return schema.label_type == "text"
-    cells = sheet.column(name)
+    cells = sheet.column(name) if schema.task == "classification" else sheet.parsed(name)
     if not is_text(cells):
         return pa.types.is_boolean(cells.type)
     if schema.task == "classification":
-        return not pc.all(matches(cells, f"{PLAIN_INTEGER}|{BLANK}")).as_py()
-    if name in sheet.plain:
+        return not pc.all(matches(pc.unique(cells), f"{PLAIN_INTEGER}|{BLANK}")).as_py()
+    if plain_numbers(cells) is not None:
         return False
     # A few words among numbers are mistakes, and must not turn a quantity into classes.
-    distinct, counts = pc.value_counts(cells).flatten()
+    distinct, counts = sheet.counted(name)
     is_number, is_given = matches(distinct, ANY_NUMBER), pc.invert(matches(distinct, BLANK))
-    numbers, given = (counts.filter(flags).to_numpy().sum() for flags in (is_number, is_given))
+    numbers, given = (counts[np.asarray(flags)].sum() for flags in (is_number, is_given))
     return bool(given - numbers > numbers)
