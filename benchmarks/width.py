@@ -224,6 +224,7 @@ pandas.DataFrame({"kind": labels}).to_csv(sys.stdout)
 def python(*arguments, cold=False):
     with tempfile.TemporaryDirectory() as empty:
         environment = os.environ | ({"TECTUM_CACHE": empty} if cold else {})
+        environment.pop("PYTHONUNBUFFERED", None)  # under which pandas writes a line at a time
         command = sys.executable, *map(str, arguments)
         subprocess.run(command, env=environment, check=True, capture_output=True)
 

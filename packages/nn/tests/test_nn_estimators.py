@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tectum
-from tectum_nn import NetworkClassifier, NetworkRegressor
+from tectum_nn import NetworkClassifier, NetworkRegressor, Scaling
 
 CELL = "feedback(dense(6, tanh), 6)"
 RNG = np.random.default_rng(0)
@@ -347,3 +348,19 @@ def test_predicting_in_pieces_gives_the_labels_of_one_call(per_step, monkeypatch
     assert [np.asarray(one).tolist() for one in model.predict(X)] == [
         np.asarray(one).tolist() for one in whole
     ]
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_scaling_and_macro_f1_match_scikit_learn(is_weighted):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(20_000, 3)) * [1, 1e-3, 0] + [0, 1e6, 0.1]
+    weights = rng.integers(3, size=len(x)).astype(float) if is_weighted else None
+    y = np.array(list("abc"))[np.digitize(x[:, 0] + rng.normal(size=len(x)), [-1, 1])]
+    ours, theirs = Scaling.standard(x, weights), StandardScaler().fit(x, sample_weight=weights)
+    np.testing.assert_allclose(ours, [theirs.mean_, theirs.scale_], rtol=1e-6)
+    model = NetworkClassifier(epochs=1).fit(x[:200], y[:200])
+    y[:50] = "z"
+    expected = f1_score(y, model.predict(x), average="macro", sample_weight=weights)
+    assert model.evaluate(tectum.Dataset(x, y, weights=weights))["macro_f1"] == pytest.approx(
+        expected
+    )

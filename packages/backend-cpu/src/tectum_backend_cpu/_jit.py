@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import llvmlite
@@ -32,9 +33,10 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM in the midd
 class MachineCode:
     """Loaded functions, which stay in memory for as long as this object does."""
 
-    def __init__(self, source: str, target: Target) -> None:
+    def __init__(self, key: str, target: Target, render: Callable[[], str] | None = None) -> None:
+        """``key`` is the IR, or else all that decides what IR ``render`` will give."""
         with _lock:
-            code = llvm.ObjectFileRef.from_data(_cached(source, target))
+            code = llvm.ObjectFileRef.from_data(_cached(key, target, render or (lambda: key)))
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
             self._engine.add_object_file(code)
             self._engine.finalize_object()
@@ -70,9 +72,9 @@ def compile_object(source: str, target: Target) -> bytes:
     return machine.emit_object(module)
 
 
-def _cached(source: str, target: Target) -> bytes:
-    """The IR is the key, so no change to a graph or to this compiler can meet stale code."""
-    key = hashlib.sha256(f"{llvmlite.__version__}{target}{source}".encode()).digest()
+def _cached(text: str, target: Target, render: Callable[[], str]) -> bytes:
+    """The key fixes the IR, so no change to a graph or to this compiler can meet stale code."""
+    key = hashlib.sha256(f"{llvmlite.__version__}{target}{text}".encode()).digest()
     folder = Path(os.environ.get("TECTUM_CACHE") or platformdirs.user_cache_dir("tectum")) / "cpu"
     path = folder / f"{key.hex()}.o"
     with contextlib.suppress(OSError):
@@ -82,7 +84,7 @@ def _cached(source: str, target: Target) -> bytes:
             with contextlib.suppress(OSError):
                 os.utime(path)  # marks it as used
             return code
-    code = compile_object(source, target)
+    code = compile_object(render(), target)
     with contextlib.suppress(OSError):  # without a cache, only the start is slower
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tectum.replacing(path) as draft:

@@ -5,13 +5,14 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from tectum.reading import check_size, read_bytes, reading
 from tectum_datasets._sheet import Sheet
 
 
 def read_parquet(path: Path) -> Sheet:
+    import pyarrow.parquet  # reading a CSV file should not wait for it
+
     # Given a name rather than bytes, pyarrow would also open URLs.
     contents = pa.py_buffer(read_bytes(path))
     packed = path.stat().st_size

@@ -1,6 +1,8 @@
 """Compiles the shared machine code, once for each target and precision."""
 
 import functools
+import inspect
+from pathlib import Path
 
 from tectum_backend_cpu._ir import Module
 from tectum_backend_cpu._jit import MachineCode
@@ -31,7 +33,10 @@ class Library:
     def __init__(self, target: Target, bits: int) -> None:
         self.pool = _pool()
         control = self.pool.code
-        self._products = MachineCode(products_source(target, bits), target)
+        # Writing this IR takes 40 ms, so the files that write it stand for it in the cache.
+        files = inspect.getfile(Module), inspect.getfile(define_products), __file__
+        key = repr([Tiling.of(target, bits), *(Path(file).read_bytes() for file in files)])
+        self._products = MachineCode(key, target, lambda: products_source(target, bits))
         self.addresses = {
             "pool": self.pool.address,
             **{name: control.address(name) for name in ("parallel", "next_chunk")},

@@ -1,5 +1,7 @@
 """Gathers the commands, and turns a user's mistake into one plain message."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -26,9 +28,12 @@ OWN_COMMANDS: dict[str, Command] = {
     command.__name__.replace("_", "-"): command
     for command in (train, predict, evaluate, show, convert, plugins, new_plugin, check)
 }
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # so the process is the command's own
+        _collect_less()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
@@ -36,6 +41,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (TectumError, OSError, MemoryError) as error:
         tell(f"Error: {str(error) or type(error).__name__}")
         sys.exit(2)
+
+
+def _collect_less() -> None:
+    """Searching the libraries' objects for cycles, as they load and at exit, takes 0.4 s."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _application() -> typer.Typer:

@@ -1,11 +1,8 @@
 """``tectum predict``."""
 
-import csv
-import functools
 import inspect
-import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,17 +15,12 @@ from tectum._cli.notes import ModelFile, Notes
 from tectum._cli.opening import BackendName, open_model
 from tectum._cli.outputs import Force, check_output, figure_for
 from tectum._cli.report import tell
+from tectum._cli.writing import Columns, as_csv
 from tectum._dataset import Dataset
 from tectum._errors import ModelFileError, SpecError, TectumError
 from tectum._files import replacing
-from tectum._graph.value import Array
 from tectum._network import Network
 from tectum._plugins.spec import Spec
-
-Columns = list[tuple[str, Array]]
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-](\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 @with_data_options
@@ -73,11 +65,11 @@ def predict(
         with replacing(plot) as draft:
             figure.savefig(draft)
     if out is None:
-        csv.writer(sys.stdout, lineterminator="\n").writerows(_rows(columns))
+        sys.stdout.writelines(as_csv(columns))
         sys.stdout.flush()  # here, where a closed pipe is still handled quietly
         return
     with replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-        csv.writer(stream, lineterminator="\n").writerows(_rows(columns))
+        stream.writelines(as_csv(columns))
 
 
 def _addition(model: Any, spec: Spec) -> Callable[[Dataset], Mapping[str, Any]]:
@@ -120,29 +112,3 @@ def _predictions(model: Any, data: Dataset, notes: Notes) -> Columns:
             [f"prediction_{i}" for i in range(len(values))] if len(values) > 1 else ["prediction"]
         )
     return [*keys.items(), *zip(names, values, strict=True)]
-
-
-def _rows(columns: Columns) -> Iterator[Sequence[str]]:
-    yield [_as_cell(name) for name, _ in columns]
-    yield from zip(*(_cells(values) for _, values in columns), strict=True)
-
-
-def _cells(column: Array) -> Iterator[str]:
-    if column.dtype.kind == "f":
-        return map(str, column)  # as Python floats, float32 values would grow digits
-    if column.dtype.kind == "M":
-        return (stamp.replace("T", " ") for stamp in np.datetime_as_string(column))
-    texts = map(str, column.tolist())
-    return texts if column.dtype.kind in "biu" else map(functools.cache(_as_cell), texts)
-
-
-def _as_cell(value: Any) -> str:
-    """Text that a spreadsheet will not run as a formula.
-
-    >>> _as_cell("=1+1"), _as_cell("-1"), _as_cell("cat")
-    ("'=1+1", '-1', 'cat')
-    """
-    text = str(value)
-    is_formula = _FORMULA.match(text) and not _NUMBER.fullmatch(text)
-    # A bare carriage return would start a row of its own, and csv quotes only line feeds for sure.
-    return re.sub(r"\r\n?", "\n", f"'{text}" if is_formula else text)

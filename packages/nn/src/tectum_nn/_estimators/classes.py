@@ -41,6 +41,21 @@ def class_weights(setting: Any, classes: Array, totals: Array) -> Array:
     return np.array([setting.get(label, 1) for label in labels], float)
 
 
+def macro_f1(truth: Array, guesses: Array, weights: Array | None) -> float:
+    """The mean F1 of the labels that occur in either, without scikit-learn's loop over rows.
+
+    One guess may stand for all.
+
+    >>> macro_f1(np.array(["a", "b", "b", "b"]), np.array(["a", "a", "a", "b"]), None)
+    0.5
+    """
+    labels = np.union1d(np.unique(truth), np.unique(guesses))
+    actual, guessed = np.broadcast_arrays(*(labels.searchsorted(one) for one in (truth, guesses)))
+    hits = (actual == guessed) * (1 if weights is None else weights)
+    named = np.bincount(actual, weights, len(labels)) + np.bincount(guessed, weights, len(labels))
+    return float(np.mean(2 * np.bincount(actual, hits, len(labels)) / np.where(named, named, 1)))
+
+
 def probability_columns(classes: Array, probabilities: Array) -> dict[str, Array]:
     """What ``infer_probabilities`` returns, from a column for each class."""
     return {f"probability_{label}": probabilities[:, i] for i, label in enumerate(classes)}

@@ -14,6 +14,7 @@ from tectum_nn._estimators.classes import (
     as_probabilities,
     class_weights,
     find_classes,
+    macro_f1,
     probability_columns,
 )
 from tectum_nn._estimators.labelled import Labelled
@@ -182,12 +183,8 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
         return {"accuracy": float(np.average(hits, weights=data.weights_of(data.y)))}
 
     def _all_scores(self, predicted: Array, data: Labelled) -> Scores:
-        from sklearn.metrics import f1_score  # slow, and not needed to predict
-
         scores, truth = self._scores(predicted, data), data.y.values[:, 0]
-        guesses, weights = np.broadcast_to(predicted[:, 0], truth.shape), data.weights_of(data.y)
-        f1 = f1_score(truth, guesses, average="macro", sample_weight=weights, zero_division=0)
-        return {**scores, "macro_f1": float(f1)}
+        return {**scores, "macro_f1": macro_f1(truth, predicted[:, 0], data.weights_of(data.y))}
 
     def predict(self, X: Any) -> Any:
         """A label for each example or step. Ragged sequences give a list of arrays."""

@@ -6,6 +6,9 @@ import numpy as np
 
 from tectum import Array
 
+_BLOCK_CELLS = 2**15
+_ROUNDING = 100 * np.finfo(float).eps
+
 
 class Scaling(NamedTuple):
     """``(values - offset) / spread``, with an entry for each column or one for all."""
@@ -16,10 +19,14 @@ class Scaling(NamedTuple):
     @classmethod
     def standard(cls, values: Array, weights: Array | None) -> Self:
         """To mean 0 and variance 1 in each column. A constant column is only shifted."""
-        from sklearn.preprocessing import StandardScaler  # slow, and not needed to predict
-
-        scaler = StandardScaler().fit(values, sample_weight=weights)
-        return cls(scaler.mean_, scaler.scale_)
+        shares = np.ones(len(values)) if weights is None else weights
+        shares, rows = shares / shares.sum(), max(1, _BLOCK_CELLS // values.shape[1])
+        blocks = [slice(top, top + rows) for top in range(0, len(values), rows)]
+        # Measured from one of its own values, a constant column has no rounding error to scale up.
+        origin = values[shares.argmax()].astype(float)
+        mean = origin + sum(shares[part] @ (values[part] - origin) for part in blocks)
+        spread = np.sqrt(sum(shares[part] @ np.square(values[part] - mean) for part in blocks))
+        return cls(mean, np.where(spread > _ROUNDING * abs(mean), spread, 1))
 
     @classmethod
     def onto_unit(cls, values: Array, axis: int | None = 0) -> Self:
