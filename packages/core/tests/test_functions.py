@@ -260,7 +260,7 @@ def test_out_is_filled_unless_it_is_unfit():
     out = np.empty_like(x)
     assert function(x, out=out) is out
     assert out.tolist() == [1] * 4
-    for unfit, reason in (x, "overlap"), (np.empty(4), "float32"), (out[:3], "shape"):
+    for unfit, reason in (x[:], "overlap"), (np.empty(4), "float32"), (out[:3], "shape"):
         with pytest.raises(tectum.DataError, match=reason):
             function(x, out=unfit)
 
@@ -322,3 +322,43 @@ def test_a_bound_call_sees_its_buffers_change_and_still_checks_rows(backend):
     assert function.backend.to_numpy(out).ravel().tolist() == [2, 1, 10]
     with pytest.raises(tectum.DataError, match="from 0 to 2"):
         bound([3])
+
+
+def _halves_swapped(a, b, n):
+    half = a.width // 2
+    return ops.concat(a[half:], a[:half]), b + n, n + 1
+
+
+def _folded(a, b, n):
+    matrix = ops.reshape(a, 2)
+    return ops.concat(ops.reshape(matrix * n, 1)[:-1], n), b - ops.sum(a), ops.max(b)
+
+
+@pytest.mark.parametrize("width", [6, 2**17])
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda a, b, n: (a + b, a * b, n),
+        lambda a, b, n: (b, a, n * 2),
+        lambda a, b, n: (a * (n + 1), b / ops.sum(b * b), n + 1),
+        _halves_swapped,
+        _folded,
+    ],
+)
+def test_an_update_in_place_gives_what_fresh_results_would(backend, step, width):
+    rng, dtype = np.random.default_rng(0), np.dtype(float)
+    expected = tuple(rng.normal(size=size) for size in (width, width, 1))
+    ours, oracle = (tectum.compile(step, one, dtype=dtype) for one in (backend, "numpy"))
+    kept = tuple(ours.backend.asarray(one.copy(), dtype) for one in expected)
+    update = ours.bind(*kept, out=kept)
+    for _ in range(2):
+        update()
+        expected = oracle(*expected)
+    for buffer, values in zip(kept, expected, strict=True):
+        np.testing.assert_allclose(ours.backend.to_numpy(buffer), values, rtol=1e-9, atol=1e-9)
+
+
+def test_only_shared_values_are_updated_in_place():
+    rows = np.zeros((3, 2), np.float32)
+    with pytest.raises(tectum.DataError, match="Only a shared vector or matrix"):
+        tectum.compile(lambda x: x + 1, "numpy")(rows, out=rows)

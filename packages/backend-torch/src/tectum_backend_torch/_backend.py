@@ -46,7 +46,8 @@ class TorchBackend(Backend):
             return self._operations(dtype).floats(super().asarray(data, dtype, name))
         if data.is_complex():
             raise DataError(f"{name} must hold real numbers, and has dtype {data.dtype}.")
-        return self._operations(dtype).floats(data.detach()).contiguous()
+        plain = data.detach() if data.requires_grad else data
+        return self._operations(dtype).floats(plain).contiguous()
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         return self._operations(dtype).zeros(shape)

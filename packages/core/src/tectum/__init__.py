@@ -1,7 +1,7 @@
 """Write a model's mathematics once; tectum derives its gradients and compiles it."""
 
 from tectum import init, ops, testing
-from tectum._architecture import Trace
+from tectum._architecture import Architecture, Trace
 from tectum._backend import Backend
 from tectum._compile import Compiled, compile
 from tectum._dataset import Dataset, read_data
@@ -48,12 +48,13 @@ from tectum._training import BlackBox, Differentiable, Model, Problem, Scores, T
 from tectum._workers import Workers
 
 __all__ = [
-    "PLUGIN_API", "Array", "Backend", "BackendError", "BlackBox", "Compiled", "ConvergenceWarning",
-    "DataError", "Dataset", "Differentiable", "DivergenceError", "HostLoss", "Layer", "Layout",
-    "Loss", "MemoryLimitError", "Model", "ModelFileError", "Network", "PluginError", "Problem",
-    "Pullback", "Run", "Scope", "Scores", "Sequences", "Spec", "SpecError", "Stream", "TectumError",
-    "TimeStep", "Trace", "TraceError", "Trainer", "UnknownNameError", "UpdateRule", "Value",
-    "Workers", "backends", "compile", "datasets", "environments", "fit", "hookimpl", "init",
-    "layers", "lazy_exports", "load", "losses", "models", "ops", "plugged_in", "read_data",
-    "replacing", "require_memory", "save", "split_rows", "testing", "thread_limit", "trainers",
+    "PLUGIN_API", "Architecture", "Array", "Backend", "BackendError", "BlackBox", "Compiled",
+    "ConvergenceWarning", "DataError", "Dataset", "Differentiable", "DivergenceError", "HostLoss",
+    "Layer", "Layout", "Loss", "MemoryLimitError", "Model", "ModelFileError", "Network",
+    "PluginError", "Problem", "Pullback", "Run", "Scope", "Scores", "Sequences", "Spec",
+    "SpecError", "Stream", "TectumError", "TimeStep", "Trace", "TraceError", "Trainer",
+    "UnknownNameError", "UpdateRule", "Value", "Workers", "backends", "compile", "datasets",
+    "environments", "fit", "hookimpl", "init", "layers", "lazy_exports", "load", "losses", "models",
+    "ops", "plugged_in", "read_data", "replacing", "require_memory", "save", "split_rows",
+    "testing", "thread_limit", "trainers",
 ]  # fmt: skip

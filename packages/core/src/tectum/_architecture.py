@@ -54,13 +54,17 @@ class Trace:
 
 
 class Architecture:
-    """Traces the layers once to learn what they ask for, and again whenever a graph is wanted."""
+    """What can be known of a network without drawing its weights.
+
+    It has ``outputs``, ``pools``, ``state_size``, ``can_stream`` and ``grid_dimensions``, as a
+    ``Network`` of the same layers would.
+    """
 
     def __init__(
         self,
         inputs: int,
         layers: Sequence[Layer | Spec | str],
-        loss: Loss | HostLoss | Spec | str | None,
+        loss: Loss | HostLoss | Spec | str | None = None,
     ) -> None:
         if not isinstance(inputs, int | np.integer) or inputs < 1:
             raise SpecError(f"A network's first argument is its number of inputs, not {inputs!r}.")
@@ -80,6 +84,7 @@ class Architecture:
         output = self._declare(training=False)
         self.declared.parameters.is_closed = self.declared.states.is_closed = True
         self.outputs, self.pools = output.width, not output.axis.has_steps
+        self.state_size, self.can_stream = self.declared.states.size, not self.declared.unstreamable
         nodes = toposort([output])
         self.looks_up = any(node.op is Op.LOOKUP for node in nodes)
         alongs = [node.attr.along for node in nodes if node.op is Op.DELAY]

@@ -43,8 +43,9 @@ class Compiled:
         """Run the function, and return the backend's buffers, nested as the function's results are.
 
         ``rows`` picks examples out of the arguments without copying them; results for the others
-        are zero, or left as they are in ``out``, which gives buffers to write into. ``seed``, a
-        number or a tuple such as (seed, update), fixes the noise.
+        are zero, or left as they are in ``out``, which gives buffers to write into. Among them may
+        be shared arguments themselves, such as weights, which are then updated in place. ``seed``,
+        a number or a tuple such as (seed, update), fixes the noise.
         """
         return self._start(args, rows, seed, out)[1]
 
@@ -76,22 +77,26 @@ class Compiled:
             forms.append(form)
             for leaf in leaves:
                 arguments.add(leaf, name, name in self._matrices)
-        key = tuple(forms), tuple(arguments.shapes)
+        if out is not None:
+            out = [one.values if isinstance(one, Sequences) else one for one in flatten(out)[0]]
+        key = tuple(forms), tuple(arguments.shapes), arguments.among(out or ())
         if key not in self._kernels:
             self._kernels[key] = self._compile(*key)
         kernel, result_form = self._kernels[key]
         layout = arguments.layout()
-        if out is not None:
-            out = [one.values if isinstance(one, Sequences) else one for one in flatten(out)[0]]
         call = kernel.start(arguments.buffers, layout, rows=rows, seed=seed, out=out)
         results = zip(call.outputs, kernel.program.outputs, strict=True)
         return call, unflatten(result_form, [arguments.present(*pair, layout) for pair in results])
 
-    def _compile(self, form: Hashable, shapes: Sequence[Shape]) -> tuple[Kernel, Hashable]:
+    def _compile(
+        self, form: Hashable, shapes: Sequence[Shape], in_place: Sequence[tuple[int, int]]
+    ) -> tuple[Kernel, Hashable]:
         inputs = [argument(shape) for shape in shapes]
         with tracing():
             results, result_form = flatten(self.function(*unflatten(form, inputs)))
-        program = Program([Part(inputs, [lift(result) for result in results])], self.dtype)
+        if any(result >= len(results) for result, _ in in_place):
+            raise DataError(f"out= has more arrays than the function's {len(results)} results.")
+        program = Program([Part(inputs, list(map(lift, results)))], self.dtype, in_place)
         return Kernel(program, self.backend), result_form
 
 
@@ -102,6 +107,7 @@ class _Arguments:
         self._backend, self._dtype = backend, dtype
         self.buffers: list[Any] = []
         self.shapes: list[Shape] = []
+        self._given: list[Any] = []
         self._counts: dict[int, str] = {}
         self._layout: Layout | None = None
         self._sequences: Any = None
@@ -121,6 +127,7 @@ class _Arguments:
                 self._counts.setdefault(buffer.shape[0], name)
         if not shape.size:
             raise DataError(f"{name} has no columns.")
+        self._given.append(data)
         self.buffers.append(buffer)
         self.shapes.append(shape)
 
@@ -137,6 +144,11 @@ class _Arguments:
         elif not self._layout.matches(packed.layout):
             raise DataError(f"The sequences of {name} differ in length from those before it.")
         return self._backend.asarray(packed.values, self._dtype, name)
+
+    def among(self, out: Sequence[Any]) -> tuple[tuple[int, int], ...]:
+        """The place in ``out`` and the place here of each buffer that is in both."""
+        places = {id(data): index for index, data in enumerate(self._given)}
+        return tuple((at, places[id(one)]) for at, one in enumerate(out) if id(one) in places)
 
     def layout(self) -> Layout:
         if len(self._counts) > 1:

@@ -67,6 +67,7 @@ class Call:
 
     def __init__(self, kernel: Kernel, batch: Batch) -> None:
         self._backend, self._dtype = kernel.backend, kernel.program.dtype
+        self._in_place = kernel.program.in_place
         self._executable, self._batch = kernel.executable, batch
         self._shapes = kernel.shapes(batch.layout.count, batch.layout.total, batch.counts)
         self._has_gaps = batch.rows is not None or not batch.layout.is_end_to_end
@@ -84,7 +85,9 @@ class Call:
         else:
             outputs = list(out)
             for index, buffer in enumerate(outputs):
-                backend.check_output(buffer, dtype, buffers + outputs[:index])
+                own = self._in_place.get(index)
+                others = [one for place, one in enumerate(buffers) if place != own]
+                backend.check_output(buffer, dtype, others + outputs[:index])
             _check_sizes(outputs, results)
         self.session.run(part, buffers, outputs)
         self._buffers = buffers, outputs

@@ -61,8 +61,7 @@ class Network:
         self.takes_indices = architecture.looks_up
         """Whether a layer looks up rows of a table, so that inputs must not be scaled."""
         self.grid_dimensions = architecture.grid_dimensions
-        self.can_stream = not architecture.declared.unstreamable
-        self.state_size = architecture.declared.states.size
+        self.can_stream, self.state_size = architecture.can_stream, architecture.state_size
         self.side_inputs: Mapping[str, int] = architecture.declared.side_inputs
         """The width of each side input that a layer asks for."""
         self.dtype, self._parameters = parameters.dtype, parameters
@@ -263,7 +262,7 @@ class Network:
         inputs, layers, arrays = saved["inputs"], saved["layers"], saved["parameters"]
         # Shapes come first, so that a file's claims allocate no more than it holds. The layers'
         # go before the loss is traced, as that may build a table as wide as their output.
-        architecture = Architecture(inputs, layers, None)
+        architecture = Architecture(inputs, layers)
         slots = architecture.declared.parameters
         if saved["loss"] is not None:
             _require_same_shapes(slots.keys(), arrays, slots)

@@ -16,8 +16,7 @@ _MEASURES = 5
 class Learner:
     """Holds the weights, the rule's state, the particles and an epoch's sums.
 
-    Results may not overwrite arguments, so two sets of buffers take turns: after each batch, and
-    for the particles, of which a batch writes only its own, after each epoch.
+    Particles cannot be updated in place, so two sets of them take turns after each epoch.
     """
 
     def __init__(
@@ -31,16 +30,14 @@ class Learner:
         self._problem, self._estimator, self._rule = problem, estimator, rule
         self._network = network = problem.network
         named = network.named_parameters
-        # Two sets of buffers and an epoch's copy of them; then the fit loop's own copies.
+        # The buffers and an epoch's copy of them; then the fit loop's own copies.
         copies = 6 * (1 + sum(len(one) > 1 for one in (rule.initial_state(2) if rule else ())))
         job = f"Training {network.parameters.size:,} parameters"
         require_memory(copies * network.parameters.nbytes, job, "Use fewer units.")
         if rule_state is None:
             rule_state = () if rule is None else rule.initial_state(network.parameters.size)
-        self._current, self._spare = (
-            (self._copy(*named.values()), self._copy(np.zeros(_MEASURES), *rule_state))
-            for _ in range(2)
-        )
+        self._weights, self._spare = (self._copy(*named.values()) for _ in range(2))
+        self._kept = self._copy(np.zeros(_MEASURES), *rule_state)
         particles = problem.particles_from(particles, len(problem.x))
         self._particles, self._next_particles = (self._copy(*particles) for _ in range(2))
         self._data = network.upload(problem.x, problem.targets)
@@ -55,17 +52,20 @@ class Learner:
         self._rates, self._controls = rates, self._copy(*self._network.relaxation.controls())
         self._calls: dict[object, Callable[[Array], None]] = {}
         self._changes: list[Any] = []
-        self._network.backend.write(self._current[1][0], 0)
+        self._network.backend.write(self._kept[0], 0)
 
     def update(self, rows: Array, beta: float) -> None:
-        key = len(rows), beta, id(self._current)
+        self._update_into(self._weights, rows, beta)
+
+    def _update_into(self, weights: tuple[Any, ...], rows: Array, beta: float) -> None:
+        key = len(rows), beta, id(self._weights), id(weights)
         if key not in self._calls:
             settings = () if self._rule is None else self._rule.settings()
             (numbers,) = self._copy(np.r_[beta, 1 / len(rows), self._rates, settings])
-            given = *self._current, self._particles, self._data, self._controls, numbers
-            self._calls[key] = self._update.bind(*given, out=(*self._spare, self._next_particles))
+            given = self._weights, self._kept, self._particles, self._data, self._controls, numbers
+            out = weights, self._kept, self._next_particles
+            self._calls[key] = self._update.bind(*given, out=out)
         self._calls[key](rows)
-        self._current, self._spare = self._spare, self._current
 
     def _traced_update(
         self,
@@ -106,18 +106,20 @@ class Learner:
         updated = tuple(equations.energy.project(name, named[name] + steps[name]) for name in named)
         return updated, (sums + ops.sum_rows(measures), *rule_state), free[1:] if particles else ()
 
-    def measure_change(self) -> None:
-        """Note how far the last update moved each matrix."""
-        pairs = tuple((self._spare[0][i], self._current[0][i]) for i in self._matrices.values())
-        if pairs:
+    def measured_update(self, rows: Array, beta: float) -> None:
+        """Update into the spare weights, so as to note how far that moves each matrix."""
+        old, new = self._weights, self._spare
+        self._update_into(new, rows, beta)
+        self._weights, self._spare = new, old
+        if pairs := tuple((old[index], new[index]) for index in self._matrices.values()):
             self._changes.append(self._change(pairs))
 
     def end_epoch(self) -> tuple[dict[str, float], list[Array]]:
         """Hand the weights to the network, and return the scores and the rule's state."""
         self._particles, self._next_particles = self._next_particles, self._particles
-        host, (weights, kept) = self._network.backend.to_numpy, self._current
-        self._network.parameters[...] = np.concatenate(list(map(host, weights)), axis=None)
-        sums, *rule_state = (host(buffer).copy() for buffer in kept)
+        host = self._network.backend.to_numpy
+        self._network.parameters[...] = np.concatenate(list(map(host, self._weights)), axis=None)
+        sums, *rule_state = (host(buffer).copy() for buffer in self._kept)
         scores = self._problem.scores(sums, len(self._problem.x), "nudged_residual")
         for index, name in enumerate(self._matrices):
             scores[f"change_{name}"] = float(np.mean([host(one)[index] for one in self._changes]))

@@ -77,9 +77,8 @@ class EqProp(Checked):
             signs = rng.choice([-1, 1] if self.estimator == "random_sign" else [1], len(starts))
             learner.begin_epoch(rates * self.decay**done)
             for index, (start, beta) in enumerate(zip(starts, self.beta * signs, strict=True)):
-                learner.update(order[start : start + size], beta)
-                if index % self.log_every == 0:
-                    learner.measure_change()
+                update = learner.update if index % self.log_every else learner.measured_update
+                update(order[start : start + size], beta)
             state.clear()  # another rule's state is stale from here on
             scores, state[rule_name] = learner.end_epoch()
             # Not copies: the loop takes its own, after validation has moved the second lot.

@@ -1,14 +1,13 @@
 """A loss that is written in ``ops``, compiled together with its network."""
 
 import functools
-from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import tectum
-from tectum import Array, Layout, Network, Sequences, SpecError, Trace, Value, ops
+from tectum import Architecture, Array, Layout, Network, Sequences, SpecError, Trace, Value, ops
 from tectum_nn._examples import Checked
 from tectum_nn._layers.pooling import Last, Mean
 from tectum_nn._table import Table
@@ -27,7 +26,7 @@ class TracedObjective:
         self._tables = data.x, data.y, data.weights, *data.side.values()
         self._data: Data = tuple(None if one is None else self._send(one) for one in self._tables)
         self._out = self._empty(1), self._empty(network.parameters.size)
-        self._bound: deque[tuple[Any, Callable[..., None]]] = deque(maxlen=2)
+        self._bound: tuple[Any, Callable[..., None]] | None = None
         # Each is compiled when it is first called.
         self._evaluate, self._evaluate_and_decode, self._batch, self._window, self._advance = (
             tectum.compile(function, self._backend, dtype=network.dtype)
@@ -73,19 +72,18 @@ class TracedObjective:
         yield from windows(weights, rows, x.layout.lengths[rows], seed, truncate)
 
     def _bound_to(self, weights: Any) -> Callable[..., None]:
-        """A trainer's weights take turns in two buffers, which need checking only once."""
-        for buffer, call in self._bound:
-            if buffer is weights:
-                return call
+        """A trainer's weights stay in one buffer, which needs checking only once."""
+        if self._bound and self._bound[0] is weights:
+            return self._bound[1]
         call = self._batch.bind(weights, self._data, out=self._out)
         if self._backend.asarray(weights, self._network.dtype) is weights:
-            self._bound.append((weights, call))
+            self._bound = weights, call
         return call
 
     @functools.cached_property
     def _reads_forwards(self) -> bool:
         layers = [layer for layer in self._network.layers if not isinstance(layer, Last | Mean)]
-        return not layers or Network(self._network.inputs, layers, backend="numpy").can_stream
+        return not layers or Architecture(self._network.inputs, layers).can_stream
 
     def _all_windows(
         self,

@@ -4,14 +4,14 @@ import contextlib
 import functools
 import hashlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tectum._errors import SpecError, TraceError
+from tectum._errors import DataError, SpecError, TraceError
 from tectum._graph.simplify import simplify
 from tectum._graph.traverse import components, toposort
 from tectum._graph.value import SHARED, Op, Shape, Value
@@ -58,8 +58,12 @@ class Program:
     first has to keep for the second.
     """
 
-    def __init__(self, parts: Sequence[Part], dtype: DTypeLike) -> None:
+    def __init__(
+        self, parts: Sequence[Part], dtype: DTypeLike, in_place: Iterable[tuple[int, int]] = ()
+    ) -> None:
         self.dtype = float_dtype(dtype)
+        self.in_place = dict(in_place)
+        """For each shared result that is written into an argument's buffer, that argument."""
         self.inputs = [value for part in parts for value in part.inputs]
         self.outputs = simplify([value for part in parts for value in part.outputs])
         remaining = iter(self.outputs)
@@ -80,6 +84,13 @@ class Program:
                 )
             if node.op is Op.DELAY and node.attr.source is None:
                 raise TraceError("A state is read but never updated.")
+        for result, index in self.in_place.items():
+            new, old = self.outputs[result].shape, self.inputs[index].shape
+            if new != old or new.axis is not SHARED:
+                raise DataError(
+                    f"out= puts a result of shape {new} into an argument of shape {old}. Only a "
+                    "shared vector or matrix that keeps its shape can be updated in place."
+                )
         operands = [
             arg
             for node in self.nodes
@@ -117,6 +128,7 @@ class Program:
             )
         for part in self.parts:
             lines.append(" -> ".join(" ".join(names[value] for value in side) for side in part))
+        lines += [f"result {new} in argument {old}" for new, old in self.in_place.items()]
         return "\n".join(lines)
 
 

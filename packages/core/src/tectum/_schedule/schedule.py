@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tectum._graph.program import Program
 from tectum._graph.value import BATCH
+from tectum._schedule.in_place import protect_arguments
 from tectum._schedule.lower import lower
 from tectum._schedule.order import order_phases
 from tectum._schedule.plan import (
@@ -33,6 +34,7 @@ def schedule(program: Program) -> Schedule:
         [builder.phase(order) for order in order_phases([t for t in graph.tasks if t.part == part])]
         for part in range(len(program.parts))
     ]
+    protect_arguments(parts[-1], program.in_place)
     phases = [phase for part in parts for phase in part]
     lifetimes = _lifetimes(phases)
     for sweep in (item for phase in phases for item in phase.items if isinstance(item, Sweep)):

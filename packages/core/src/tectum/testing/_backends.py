@@ -42,6 +42,7 @@ def backend_checks(backend: object, example: Example) -> Checks:
         "loops": lambda: agree(_loop, np.abs(a), 6),
         "grids": lambda: agree(_grid, rng.normal(size=(2, 3, 4, 2))),
         "rows": lambda: _works_on_chosen_rows(backend, a),
+        "in place": lambda: _updates_in_place(backend, a, w),
         "gradient": lambda: _differentiates_a_cell(backend, [x[:, :2] for x in ragged]),
         "streaming": lambda: _streams_a_population(backend, a[:, :2]),
     }
@@ -130,6 +131,19 @@ def _works_on_chosen_rows(backend: Backend, a: Array) -> None:
     expected[[3, 1]] = 2 * a[[3, 1]]
     complaint = "With rows=, it must fill those rows of out=, and leave the others."
     expect_same(backend.to_numpy(out), expected, complaint)
+
+
+def _updates_in_place(backend: Backend, a: Array, w: Array) -> None:
+    def step(w: Value, u: Value, v: Value, count: Value, a: Value) -> Any:
+        turned = ops.concat(u[1:], u[:1]) + v
+        return w - ops.grad(ops.sin(a @ w), w), turned * count, u, count + 1
+
+    start = w, a[0], a[1], np.full(1, 2.0)
+    expected = compile(step, REFERENCE, dtype=a.dtype, matrices=["w"])(*start, a)
+    kept = tuple(backend.asarray(one.copy(), a.dtype) for one in start)
+    compile(step, backend, dtype=a.dtype, matrices=["w"])(*kept, a, out=kept)
+    complaint = "It must read all of an argument before it puts a result there (Program.in_place)."
+    expect_close(_on_host(backend, kept), list(expected), complaint)
 
 
 def _differentiates_a_cell(backend: Backend, x: list[Array]) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import tectum
-from tectum import Network, Spec, SpecError
+from tectum import Architecture, Spec, SpecError
 from tectum_nn._layers.basic import Dense
 from tectum_nn._layers.pooling import Ends, Last, Mean
 
@@ -36,7 +36,7 @@ def complete(
     heads = (head, Dense(outputs, bias=False)) if isinstance(head, Dense) else (head,)
     if hidden and tectum.layers.build(hidden[-1]) in heads:
         head = hidden.pop()
-    body = Network(inputs, hidden or ["identity"], backend="numpy")
+    body = Architecture(inputs, hidden or ["identity"])
     if per_step and body.pools:
         raise SpecError("These data have a target for each step, so no layer may pool the steps.")
     if sequences and not per_step and not body.pools:
@@ -44,7 +44,7 @@ def complete(
     return [*hidden, head]
 
 
-def _pooling(body: Network) -> tectum.Layer:
+def _pooling(body: Architecture) -> tectum.Layer:
     if body.grid_dimensions or not body.state_size:
         return Mean()  # no one step has seen all the others
     return Last() if body.can_stream else Ends()

@@ -51,8 +51,8 @@ class ResidualProblem:
         self._out = tuple(
             self.backend.empty((size,), network.dtype) for size in (1, network.parameters.size)
         )
-        # A trainer's weights take turns in two buffers, and an epoch's last batch may be short.
-        self._bound: deque[tuple[Any, int, _Bound]] = deque(maxlen=4)
+        # An epoch's last batch may be short.
+        self._bound: deque[tuple[Any, int, _Bound]] = deque(maxlen=2)
         self.size = self._worth = 1.0
         self._sample = train.thinned(_SAMPLE)
         batches = self._batches(self._sample)

@@ -83,15 +83,13 @@ class _Descent:
         self._dtype = problem.parameters.dtype
         self._update = tectum.compile(self._traced_update, self._backend, dtype=self._dtype)
         parameters = problem.parameters
-        # Two sets of buffers; then the fit loop's own copies.
-        copies = 5 * (1 + sum(len(one) > 1 for one in rule.initial_state(2)))
+        # The buffers here; then the fit loop's own copies.
+        copies = 4 * (1 + sum(len(one) > 1 for one in rule.initial_state(2)))
         job = f"Training {parameters.size:,} parameters with {type(rule).__name__}"
         tectum.require_memory(copies * parameters.nbytes, job, "Use a smaller model.")
         start = [np.zeros(1), parameters, *(state or rule.initial_state(parameters.size))]
-        # Results may not overwrite arguments, so two sets of buffers take turns.
-        self._current = tuple(map(self._buffer, start))
-        self._spare = tuple(self._backend.empty(one.shape, self._dtype) for one in self._current)
-        self._calls: dict[tuple[int, int], tuple[Any, Any, Callable[[], None]]] = {}
+        self._kept = tuple(map(self._buffer, start))
+        self._calls: dict[int, tuple[Any, Any, Callable[[], None]]] = {}
         self._seen = 0
 
     def _buffer(self, data: Any) -> Any:
@@ -104,28 +102,26 @@ class _Descent:
         return total + examples * loss, weights, *new_state
 
     def weights(self) -> Any:
-        return self._current[1]
+        return self._kept[1]
 
     def update(self, loss: Any, gradient: Any, *, examples: int) -> None:
         self._bound_to(loss, gradient, examples)()
-        self._current, self._spare = self._spare, self._current
         self._seen += examples
 
     def _bound_to(self, loss: Any, gradient: Any, examples: int) -> Callable[[], None]:
         """Most problems fill the same buffers for every batch, which need checking only once."""
-        key = id(self._current), examples
-        if (known := self._calls.get(key)) and known[0] is loss and known[1] is gradient:
+        if (known := self._calls.get(examples)) and known[0] is loss and known[1] is gradient:
             return known[2]
         numbers = self._buffer([examples, *self._rule.settings()])
-        call = self._update.bind(self._current, loss, gradient, numbers, out=self._spare)
+        call = self._update.bind(self._kept, loss, gradient, numbers, out=self._kept)
         if all(self._backend.asarray(one, self._dtype) is one for one in (loss, gradient)):
-            self._calls[key] = loss, gradient, call
+            self._calls[examples] = loss, gradient, call
         return call
 
     def end_epoch(self) -> tuple[float, Array, list[Array]]:
         """The mean loss since the last call, and the weights and state until the next update."""
-        total, weights, *state = map(self._backend.to_numpy, self._current)
+        total, weights, *state = map(self._backend.to_numpy, self._kept)
         mean_loss = total.item() / self._seen
-        self._backend.write(self._current[0], 0)
+        self._backend.write(self._kept[0], 0)
         self._seen = 0
         return mean_loss, weights, state
