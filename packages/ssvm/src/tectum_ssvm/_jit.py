@@ -12,16 +12,25 @@ from numba.extending import is_jitted
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function, *, nogil: bool = True) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first use, keep the code on disk, and release the GIL."""
     # Cached code holds the kernels that it calls, and numba watches only the caller's own file.
     # So the other files go into the name, under which numba keeps the code.
     sources = sorted(Path(file).read_bytes() for file in _kernel_files(function.__globals__, set()))
     function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+    options = {"nogil": True} | options
     try:
-        return cast(Function, numba.njit(cache=True, nogil=nogil)(function))
+        return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder can be written, so only the start is slower
-        return cast(Function, numba.njit(nogil=nogil)(function))
+        return cast(Function, numba.njit(**options)(function))
+
+
+def leaf(function: Function, **options: Any) -> Function:
+    """A kernel that neither makes nor returns an array, and so need count no references to one.
+
+    Each count is an atomic instruction, and they outweigh the arithmetic of a short row.
+    """
+    return kernel(function, _nrt=False, forceinline=True, **options)
 
 
 def calling_python(function: Function) -> Function:

@@ -9,13 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from tectum import Array, Scores
-from tectum_ssvm._jit import kernel
+from tectum_ssvm._intrinsics import prefetch
+from tectum_ssvm._jit import kernel, leaf
 from tectum_ssvm._oracle import Labellings, with_room
 from tectum_ssvm._problem import StructuredProblem
+from tectum_ssvm._solvers.label_weights import Examples, add_row, announce, score_all, score_some
 from tectum_ssvm._solvers.solver import Bounds, Solver, State
 from tectum_ssvm._solvers.working_set import WorkingSet
 from tectum_ssvm._structures.multiclass import Choice, is_choice
-from tectum_ssvm._structures.rows import Rows, four_scores, score_row
+from tectum_ssvm._structures.rows import Rows
 from tectum_ssvm._surrogates import Hinge
 from tectum_ssvm._threads import in_chunks
 
@@ -25,10 +27,11 @@ _OF_FULL_GAP, _OF_TOLERANCE = 0.05, 0.25
 """The short passes end once their gap is this share of the full pass's, or of what is allowed."""
 _MOST_SHORT_WORK = 8
 """In full passes."""
+_AHEAD = 3
 
 
 class _Task(NamedTuple):
-    rows: Rows
+    examples: Examples
     truth: Array
     losses: Array
     """Of each ``[true, guess]``."""
@@ -71,7 +74,7 @@ class CrammerSinger(Solver):
         while not bounds.are_close:
             epoch += 1
             allowed = problem.tol * state.get("dual", 0.0)
-            table = weights.reshape(-1, len(task.losses))
+            table = task.examples.table_of(weights, len(task.losses))
             planes = _epoch(task, planes, table, allowed, np.random.default_rng((seed, epoch)))
             # Made afresh from the dual, the weights carry no drift and need not be saved.
             weights, least = problem.regulariser.displaced(planes.pull(problem))
@@ -90,11 +93,11 @@ def _task_of(problem: StructuredProblem) -> _Task:
         matrix.sum_duplicates()
     squares = _squared_norms(matrix.indptr.astype(np.int64), matrix.data) + rows.intercept
     curvatures = np.maximum(problem.costs * squares, 1e-100)
-    return _Task(rows, choice.truth, choice.costs, problem.costs, curvatures)
+    return _Task(Examples.of(rows, shape[1]), choice.truth, choice.costs, problem.costs, curvatures)
 
 
 def _objective(problem: StructuredProblem, task: _Task, weights: Array) -> float:
-    search = functools.partial(_violations, task, weights.reshape(-1, len(task.losses)))
+    search = functools.partial(_violations, task, task.examples.table_of(weights, len(task.losses)))
     return problem.objective(
         weights, np.concatenate(in_chunks(search, len(task.truth), least=2000))
     )
@@ -132,10 +135,10 @@ def _squared_norms(starts: Array, values: Array) -> Array:
 
 @kernel
 def _violations(task: _Task, table: Array, start: int, stop: int) -> Array:
-    scores, violations = np.empty(table.shape[1]), np.zeros(stop - start)
+    scores, violations = np.empty(len(task.losses)), np.zeros(stop - start)
     for example in range(start, stop):
         true, highest = task.truth[example], -np.inf
-        score_row(task.rows, example, table, scores)
+        score_all(task.examples, example, table, scores)
         for label in range(len(scores)):
             highest = max(highest, scores[label] + task.losses[true, label])
         violations[example - start] = highest - scores[true]
@@ -147,18 +150,19 @@ def _full_pass(
     task: _Task, ends: Array, wrong: Array, held: Array, order: Array, table: Array
 ) -> tuple[Array, Array, Array, float]:
     """Step on all labels of each example, and list those that end with mass or near it."""
-    width, used, gap = table.shape[1], 0, 0.0
+    width, used, gap = len(task.losses), 0, 0.0
     scores, before = np.empty(width), np.zeros(width)
     heights, moves = np.empty(width), np.empty(width)
     spans = np.zeros((len(task.truth), 2), np.int64)
     labels, masses = np.empty(2 * len(order), np.int32), np.empty(2 * len(order))
-    for example in order:
+    for turn, example in enumerate(order):
+        _look_ahead(task, order, turn, ends)
         true = task.truth[example]
         before[true] = 1.0
         for plane in range(ends[example], ends[example + 1]):
             before[wrong[plane]] += held[plane]
             before[true] -= held[plane]
-        score_row(task.rows, example, table, scores)
+        score_all(task.examples, example, table, scores)
         highest = -np.inf
         for label in range(width):
             scores[label] += task.losses[true, label]
@@ -174,7 +178,7 @@ def _full_pass(
         start = spans[example, 0] = used
         if size > 1:
             gap += _step(task, example, labels, masses, (start, size), heights, moves, table)
-        level = heights[np.argmax(masses[start : start + size])] - _NEAR
+        level = heights[_heaviest(masses, start, size)[0]] - _NEAR
         for place in range(size):
             if masses[start + place] > 0 or heights[place] > level:
                 labels[used], masses[used] = labels[start + place], masses[start + place]
@@ -187,30 +191,51 @@ def _full_pass(
 def _short_pass(task: _Task, lists: _Lists, order: Array, table: Array) -> tuple[Array, float]:
     """Step on each example's list. Returns those not yet settled on one label, and the gap."""
     spans, labels, masses = lists
-    heights, moves = np.empty(table.shape[1]), np.empty(table.shape[1])
+    heights, moves = np.empty(len(task.losses)), np.empty(len(task.losses))
     left, gap = 0, 0.0
-    for example in order:
+    for turn, example in enumerate(order):
+        _look_ahead(task, order, turn, spans)
         start, size = spans[example, 0], spans[example, 1] - spans[example, 0]
-        for place in range(0, size, 4):
-            at, last = start + place, start + size - 1
-            four = (
-                labels[at],
-                labels[min(at + 1, last)],
-                labels[min(at + 2, last)],
-                labels[min(at + 3, last)],
-            )
-            scores = four_scores(task.rows, example, table, four)
-            for k in range(min(4, size - place)):
-                heights[place + k] = scores[k] + task.losses[task.truth[example], four[k]]
+        _measure(task, example, labels, (start, size), heights, table)
         own_gap = _step(task, example, labels, masses, (start, size), heights, moves, table)
         gap += own_gap
-        if own_gap > 0 or masses[start : start + size].max() < 1:
+        if own_gap > 0 or _heaviest(masses, start, size)[1] < 1:
             order[left] = example
             left += 1
     return order[:left], gap
 
 
-@kernel
+@leaf
+def _look_ahead(task: _Task, order: Array, turn: int, places: Array) -> None:
+    """``places`` has a row for each example too."""
+    soon = order[min(turn + _AHEAD, len(order) - 1)]
+    announce(task.examples, soon)
+    prefetch(task.truth, soon)
+    prefetch(task.curvatures, soon)
+    prefetch(task.costs, soon)
+    prefetch(places, soon * (places.strides[0] // places.itemsize))
+
+
+@leaf
+def _measure(
+    task: _Task, example: int, labels: Array, span: tuple[int, int], heights: Array, table: Array
+) -> None:
+    own = labels[span[0] : span[0] + span[1]]
+    score_some(task.examples, example, table, own, heights)
+    for place in range(len(own)):
+        heights[place] += task.losses[task.truth[example], own[place]]
+
+
+@leaf
+def _heaviest(masses: Array, start: int, size: int) -> tuple[int, float]:
+    best = 0
+    for place in range(size):
+        if masses[start + place] > masses[start + best]:
+            best = place
+    return best, masses[start + best]
+
+
+@leaf
 def _step(
     task: _Task,
     example: int,
@@ -232,22 +257,17 @@ def _step(
     if gap <= 0:
         return 0.0
     threshold = _simplex_threshold(moves, size)
-    starts, features, values, intercept = task.rows
     for place in range(size):
         mass = max(moves[place] - threshold, 0.0)
         move = mass - masses[start + place]
         if move != 0:
             masses[start + place] = mass
             heights[place] -= curvature * move
-            label, factor = np.uint32(labels[start + place]), cost * move
-            if intercept:
-                table[0, label] -= factor
-            for entry in range(np.uint64(starts[example]), np.uint64(starts[example + 1])):
-                table[np.uint32(features[entry] + 1), label] -= factor * values[entry]
+            add_row(task.examples, example, table, labels[start + place], -cost * move)
     return cost * gap
 
 
-@kernel
+@leaf
 def _simplex_threshold(values: Array, size: int) -> float:
     """What to take off the values so that the positive ones add up to 1 (Michelot 1986)."""
     threshold, count = -np.inf, size + 1

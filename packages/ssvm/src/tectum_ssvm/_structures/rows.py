@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from tectum import Array, DataError
-from tectum_ssvm._jit import kernel
+from tectum_ssvm._jit import kernel, leaf
 
 _VECTOR_WIDTH = 16
 """With fewer columns, numba's loops over them use no vectors."""
@@ -98,7 +98,7 @@ def stack(matrices: Sequence[Any], name: str) -> tuple[Any, Array]:
     return sparse.vstack(list(parts.values()), "csr"), offsets_of(lengths)
 
 
-@kernel
+@leaf
 def four_scores(
     rows: Rows, row: int, table: Array, columns: tuple[int, int, int, int]
 ) -> tuple[float, float, float, float]:
@@ -124,7 +124,7 @@ def four_scores(
     return sums
 
 
-@kernel
+@leaf
 def score_row(rows: Rows, row: int, table: Array, scores: Array) -> None:
     """Write the product of one row with a table."""
     starts, features, values, intercept = rows
@@ -164,7 +164,7 @@ def row_scores(rows: Rows, start: int, stop: int, table: Array) -> Array:
     return scores
 
 
-@kernel
+@leaf
 def write_row(
     rows: Rows, row: int, column: int, width: int, scale: float, out: tuple[Array, Array], used: int
 ) -> int:
