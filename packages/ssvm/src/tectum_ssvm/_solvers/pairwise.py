@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from tectum import Array, require_memory
-from tectum_ssvm._jit import kernel
+from tectum_ssvm._jit import kernel, leaf
 from tectum_ssvm._oracle import Kernels, Labellings, with_room
 from tectum_ssvm._planes import add, collect, dot
 from tectum_ssvm._problem import StructuredProblem
@@ -155,7 +155,7 @@ def _sweep(
     return codes, count
 
 
-@kernel
+@leaf
 def _take_out(lists: _Lists, plane: int, block: _Block, place: int) -> None:
     block.planes[place] = plane
     block.spans[place, 0], block.spans[place, 1] = lists.offsets[plane], lists.offsets[plane + 1]
@@ -187,7 +187,7 @@ def _measure(
         heights[place] = loss - heights[place] * (loss if kernels.slack else 1.0)
 
 
-@kernel
+@leaf
 def _highest(block: _Block, size: int) -> float:
     height = 0.0
     for place in range(1, size):
@@ -195,7 +195,7 @@ def _highest(block: _Block, size: int) -> float:
     return height
 
 
-@kernel
+@leaf
 def _gap(block: _Block, size: int, shape: tuple[float, float]) -> float:
     """The example's share of the duality gap, over its C, were these all of its planes."""
     steepest, width = shape
@@ -208,7 +208,7 @@ def _gap(block: _Block, size: int, shape: tuple[float, float]) -> float:
     return slope * height - held + width * (total * total - slope * slope) / 2
 
 
-@kernel
+@leaf
 def _pair(block: _Block, size: int, shape: tuple[float, float]) -> tuple[int, int]:
     """The highest plane, and the lowest that has any mass to give it."""
     steepest, width = shape
@@ -228,7 +228,7 @@ def _pair(block: _Block, size: int, shape: tuple[float, float]) -> tuple[int, in
     return high, low
 
 
-@kernel
+@leaf
 def _put_back(lists: _Lists, example: int, block: _Block, size: int) -> None:
     following = _NONE
     for place in range(size - 1, 0, -1):

@@ -7,10 +7,10 @@ scores the sum of its entries in both, and minus infinity forbids one.
 import numpy as np
 
 from tectum import Array
-from tectum_ssvm._jit import kernel
+from tectum_ssvm._jit import kernel, leaf
 
 
-@kernel
+@leaf
 def max_plus(scores: Array, table: Array, out: Array) -> None:
     """``out[j] = max_i scores[i] + table[i, j]``."""
     last = len(scores) - 1
@@ -43,7 +43,7 @@ def _forward(unary: Array, transitions: Array) -> Array:
     return best
 
 
-@kernel
+@leaf
 def _predecessor(scores: Array, transitions: Array, label: int) -> int:
     """Finding it again on the way back is cheaper than storing pointers for every label."""
     best, choice = -np.inf, 0
