@@ -237,3 +237,19 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(write, read, text):
         except DataError:
             outcomes.add("refused")
     assert outcomes == {True, "refused"}
+
+
+def test_every_spelling_of_a_number_has_the_bits_that_python_gives_it(write):
+    rng = random.Random(0)
+
+    def digits():
+        return "".join(rng.choices("0123456789", k=rng.choice([1, 1, 3, 8, 16, 25])))
+
+    def number():
+        body = rng.choice([digits(), f"{digits()}.", f".{digits()}", f"{digits()}.{digits()}"])
+        exponent = rng.choice(["", "", f"e{rng.randint(-30, 30)}", "E+22", "e-23", "e-320"])
+        return rng.choice(["", "+", "-"]) + body + exponent
+
+    texts = [number() for _ in range(3000)]
+    line = " ".join(f"{index}:{text}" for index, text in enumerate(texts, 1))
+    assert read_svmlight(write(f"1 {line}")).x[0].tolist() == list(map(float, texts))

@@ -202,3 +202,27 @@ def test_tabular_structures_train_from_the_command_line(model, target, tmp_path)
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["test"]["accuracy"] > 0.85
+
+
+@pytest.mark.parametrize("share_of_zeros", [0, 0.7])
+def test_independent_labels_get_the_weights_of_a_linear_svc_each(share_of_zeros):
+    X, y = label_sets()
+    rng = np.random.default_rng(0)
+    X, weights = (X + 0.1) * (rng.random(X.shape) > share_of_zeros), rng.integers(3, size=len(X))
+    ours = MultiLabelSVM(C=1, edges="independent", tol=1e-9).fit(X, y, sample_weight=weights)
+    assert ours.run_.trainer == "labelwise"
+    for label, answers in enumerate(y.T):
+        # A label's score counts both ways, which halves the weights and quadruples C.
+        theirs = LinearSVC(C=4, loss="hinge", tol=1e-9, max_iter=10**6, random_state=0)
+        theirs.fit(X.repeat(weights, 0), answers.repeat(weights))
+        np.testing.assert_allclose(2 * ours.coef_[label], theirs.coef_[0], atol=2e-3)
+        np.testing.assert_allclose(2 * ours.intercept_[label], theirs.intercept_[0], atol=2e-3)
+
+
+def test_learning_scales_dense_rows_and_leaves_the_setting_open():
+    X, y = load_iris(return_X_y=True)
+    model = MulticlassSVM().learn(Dataset(X, y))
+    np.testing.assert_allclose(model.scaling_, [X.mean(axis=0), X.std(axis=0)])
+    assert model.scale is None
+    assert model.learn(Dataset(sparse.csr_array(X), y)).scaling_ is None
+    assert model.fit(X, y).scaling_ is None

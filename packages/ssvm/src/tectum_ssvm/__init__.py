@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tectum_ssvm._solvers.bundle import OneSlack as OneSlack
     from tectum_ssvm._solvers.cccp import CCCP as CCCP
     from tectum_ssvm._solvers.crammer_singer import CrammerSinger as CrammerSinger
+    from tectum_ssvm._solvers.labelwise import Labelwise as Labelwise
     from tectum_ssvm._solvers.n_slack import NSlack as NSlack
     from tectum_ssvm._solvers.online import Perceptron as Perceptron
     from tectum_ssvm._solvers.online import Subgradient as Subgradient
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "BCFW": "_solvers.bcfw",
     "CrammerSinger": "_solvers.crammer_singer",
+    "Labelwise": "_solvers.labelwise",
     "BMRM": "_solvers.bundle",
     "CCCP": "_solvers.cccp",
     "ChainHinge": "_tagging.chain_hinge",

@@ -14,8 +14,9 @@ from tectum_ssvm._machine import StructuredSVM
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._python_oracle import python_oracle
 from tectum_ssvm._structure import Structure
-from tectum_ssvm._structures.multiclass import Choice, choice_oracle
-from tectum_ssvm._structures.rows import Rows
+from tectum_ssvm._structures.multiclass import MulticlassSVM
+from tectum_ssvm._structures.multilabel import MultiLabelSVM
+from tectum_ssvm._structures.tabular import Tabular
 from tectum_ssvm._surrogates import Surrogate
 
 _CLASSES = np.random.default_rng(0).integers(3, size=24)
@@ -58,10 +59,9 @@ class _Validated(StructuredProblem):
         return {"loss": float(np.mean(guesses != _CLASSES))}
 
 
-class _Multiclass(StructuredProblem):
-    def __init__(self) -> None:
-        choice = Choice(_CLASSES.astype(np.int32), 1 - np.eye(3), slack=False)
-        super().__init__(choice_oracle(Rows.of(_X, intercept=True), choice, 12), C=1, tol=0)
+class _Tabular(StructuredProblem):
+    def __init__(self, model: Tabular, y: Array) -> None:
+        super().__init__(model._oracle(_X, y, reset=True), C=1, tol=0)
 
     def validate(self) -> Scores:
         return {"loss": self.survey(self.parameters).objective}
@@ -86,7 +86,12 @@ def tectum_examples() -> dict[str, Example | str]:
         "trainers.cccp": Example(
             "cccp(inner_epochs=2)", problem=functools.partial(_Validated, is_latent=True)
         ),
-        "trainers.crammer_singer": Example("crammer_singer", problem=_Multiclass),
+        "trainers.crammer_singer": Example(
+            "crammer_singer", problem=lambda: _Tabular(MulticlassSVM(), _CLASSES)
+        ),
+        "trainers.labelwise": Example(
+            "labelwise", problem=lambda: _Tabular(MultiLabelSVM(edges="independent"), _X > 0.6)
+        ),
         "models.chain_svm": Example(f"chain_svm({_TIGHT})", data=tagged(chains)),
         "models.graph_svm": Example(f"graph_svm({_TIGHT})", data=tagged(graphs)),
         "models.grid_svm": Example(f"grid_svm({_TIGHT})", data=grids),

@@ -15,16 +15,18 @@ BYTES_PER_LINE = 128
 
 
 def read_lines(path: str | os.PathLike[str], encoding: str | None, growth: int) -> list[bytes]:
-    """A file's lines in UTF-8, if they fit in memory at ``growth`` times their size.
+    """As bytes, which split only at ASCII spaces and line ends: a word may hold any other."""
+    return read_text(path, encoding, growth).splitlines()
 
-    They stay bytes, which split only at ASCII spaces and line ends: a word may hold any other.
-    """
+
+def read_text(path: str | os.PathLike[str], encoding: str | None, growth: int) -> bytes:
+    """A file in UTF-8, if it fits in memory at ``growth`` times its size."""
     contents = read_utf8(Path(path), encoding or "utf-8")
     lines = max(contents.count(b"\n"), contents.count(b"\r"))
     check_size(f"Reading {path}", growth * len(contents) + BYTES_PER_LINE * lines)
     if not contents or contents.isspace():
         raise DataError(f"{path} is empty.")
-    return contents.splitlines()
+    return contents
 
 
 def fault(path: object, index: int | np.integer[Any], message: str) -> DataError:

@@ -2,8 +2,6 @@
 
 import math
 import os
-import re
-from array import array
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,14 +9,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tectum import Array, DataError
-from tectum_ssvm._files.lines import fault, quoted, read_lines
+from tectum_ssvm._files.lines import fault, quoted, read_text
+from tectum_ssvm._files.scanner import scan
 
 MAX_INDEX = 2**26
 GROWTH = 6
-
-NUMBER = rb"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
-_FEATURES = re.compile(rb"(?:\s*+\d{1,18}+:%s(?!\S))*+" % NUMBER)
-_FIELD = re.compile(rb"(?<!\S)(qid(?=:\d{1,18}(?!\S))|sid|cost):(%s)(?!\S)" % NUMBER, re.IGNORECASE)
 
 
 class SparseRows(NamedTuple):
@@ -34,46 +29,32 @@ class SparseRows(NamedTuple):
 
 
 def read_sparse_rows(path: str | os.PathLike[str], options: Mapping[str, Any]) -> SparseRows:
-    indices, values, ends = array("q"), array("d"), [0]
-    labels, queries, costs, places = [], [], [], []
-    for place, line in enumerate(read_lines(path, options.get("encoding"), GROWTH)):
-        if not (text := line.partition(b"#")[0].strip()):
-            continue
-        first = text.split(maxsplit=1)[0]
-        label = b"" if b":" in first else first
-        text, fields = text[len(label) :], {}
-        if not _FEATURES.fullmatch(text):
-            fields = {name.lower(): value for name, value in _FIELD.findall(text)}
-            text = _FIELD.sub(b"", text).rstrip()
-            _check_features(path, place, text)
-        cells = text.replace(b":", b" ").split()
-        indices.extend(map(int, cells[::2]))
-        values.extend(map(float, cells[1::2]))
-        ends.append(len(indices))
-        labels.append(label)
-        queries.append(int(fields.get(b"qid", -1)))
-        costs.append(float(fields.get(b"cost", 1)))
-        places.append(place)
-        if not 0 <= costs[-1] < math.inf:
-            raise fault(path, place, f"a cost is a number of 0 or more, not {costs[-1]}.")
-    if not labels:
+    text = read_text(path, options.get("encoding"), GROWTH)
+    found, (rows, pairs, letters, bad_start, bad_end) = scan(text)
+    if bad_end:
+        cell = quoted(text[bad_start:bad_end])
+        raise fault(
+            path, found.places[rows], f"{cell} is no index:value pair of numbers, like 3:0.5."
+        )
+    if not rows:
         raise DataError(f"{path} has nothing but comments.")
-    entries = np.array(values), np.array(indices), np.array(ends)
+    places, values = found.places[:rows], found.values[:pairs]
+    if letters:
+        values[np.isnan(values)] = np.fromstring(found.spelt[:letters].tobytes(), sep=" ")
+    labels = [text[start:end] for start, end in zip(*found.labels[:rows].T.tolist(), strict=True)]
+    costs = np.ones(rows)
+    for row in np.flatnonzero(found.costs[:rows, 1]):
+        costs[row] = cost = float(text[slice(*found.costs[row])])
+        if not 0 <= cost < math.inf:
+            raise fault(path, places[row], f"a cost is a number of 0 or more, not {cost}.")
+    entries = values, found.indices[:pairs], found.ends[: rows + 1]
     _check_entries(path, places, *entries)
     x, schema = _matrix(path, options, *entries)
-    return SparseRows(x, labels, np.array(queries), np.array(costs), np.array(places), schema)
+    return SparseRows(x, labels, found.queries[:rows], costs, places, schema)
 
 
-def _check_features(path: object, place: int, text: bytes) -> None:
-    if not _FEATURES.fullmatch(text):
-        cell = next(cell for cell in text.split() if not _FEATURES.fullmatch(cell))
-        raise fault(path, place, f"{quoted(cell)} is no index:value pair of numbers, like 3:0.5.")
-
-
-def _check_entries(
-    path: object, places: list[int], values: Array, indices: Array, ends: Array
-) -> None:
-    falls = np.diff(indices, prepend=-1, append=MAX_INDEX) <= 0
+def _check_entries(path: object, places: Array, values: Array, indices: Array, ends: Array) -> None:
+    falls = np.r_[False, indices[1:] <= indices[:-1], False]
     falls[ends] = False
     for is_wrong, complaint in (
         (indices > MAX_INDEX, f"is past the limit of {MAX_INDEX:,}"),
@@ -94,8 +75,9 @@ def _matrix(
     width = options.get("input_count") or int(indices.max(initial=0)) + 1 - first
     if not width:
         raise DataError(f"{path} has no features.")
-    is_kept = (first <= indices) & (indices < first + width)
-    ends = np.concatenate([[0], is_kept.cumsum()])[ends].astype(np.int32)
-    columns = (indices[is_kept] - first).astype(np.int32)
-    x = csr_array((values[is_kept], columns, ends), shape=(len(ends) - 1, width))
+    columns = indices.astype(np.int32) - first
+    if len(foreign := np.flatnonzero((columns < 0) | (columns >= width))):
+        values, columns = np.delete(values, foreign), np.delete(columns, foreign)
+        ends = ends - foreign.searchsorted(ends)
+    x = csr_array((values, columns, ends.astype(np.int32)), shape=(len(ends) - 1, width))
     return x, {"first_index": first, "input_count": width}

@@ -1,5 +1,6 @@
 """SVM-light, with its multiclass and multi-label dialects, and SVM-hmm."""
 
+import functools
 import os
 import re
 from collections.abc import Mapping
@@ -10,11 +11,12 @@ import numpy as np
 from tectum import Array, DataError, Dataset
 from tectum.reading import check_size
 from tectum_ssvm._files.lines import cut, fault, quoted
-from tectum_ssvm._files.sparse_rows import NUMBER, SparseRows, read_sparse_rows
+from tectum_ssvm._files.sparse_rows import SparseRows, read_sparse_rows
 
 DENSE_SHARE = 0.25
 """With so many of its entries given, a matrix is no larger or slower as a plain array."""
 
+_NUMBER = re.compile(rb"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?")
 _LABEL_SET = re.compile(rb"(\d{1,9}(,\d{1,9})*)?")
 
 
@@ -96,7 +98,7 @@ def _labels(path: object, rows: SparseRows, options: Mapping[str, Any]) -> Array
     if not all(rows.labels):
         message = "the label is missing. If a row may have none, give --format multilabel."
         raise fault(path, rows.places[rows.labels.index(b"")], message)
-    is_number = np.array([bool(re.fullmatch(NUMBER, label)) for label in rows.labels])
+    is_number = np.fromiter(map(functools.cache(_NUMBER.fullmatch), rows.labels), bool)
     task = _task(options)
     if is_number.mean() < 0.5 and task != "regression":
         return np.array([label.decode() for label in rows.labels], object)

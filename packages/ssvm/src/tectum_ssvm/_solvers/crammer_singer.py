@@ -6,14 +6,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from tectum import Array, Scores
 from tectum_ssvm._intrinsics import prefetch
 from tectum_ssvm._jit import kernel, leaf
 from tectum_ssvm._oracle import Labellings, with_room
 from tectum_ssvm._problem import StructuredProblem
-from tectum_ssvm._solvers.label_weights import Examples, add_row, announce, score_all, score_some
+from tectum_ssvm._solvers.label_weights import (
+    Examples,
+    add_row,
+    announce,
+    score_all,
+    score_some,
+    squared_norms,
+)
 from tectum_ssvm._solvers.solver import Bounds, Solver, State
 from tectum_ssvm._solvers.working_set import WorkingSet
 from tectum_ssvm._structures.multiclass import Choice, is_choice
@@ -86,14 +92,9 @@ class CrammerSinger(Solver):
 
 def _task_of(problem: StructuredProblem) -> _Task:
     rows, choice = Rows(*problem.oracle.data[:4]), Choice(*problem.oracle.data[4:])
-    shape = len(choice.truth), problem.oracle.size // len(choice.costs) - 1
-    matrix = sparse.csr_array((rows.values, rows.features, rows.starts), shape)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    squares = _squared_norms(matrix.indptr.astype(np.int64), matrix.data) + rows.intercept
-    curvatures = np.maximum(problem.costs * squares, 1e-100)
-    return _Task(Examples.of(rows, shape[1]), choice.truth, choice.costs, problem.costs, curvatures)
+    features = problem.oracle.size // len(choice.costs) - 1
+    curvatures = np.maximum(problem.costs * squared_norms(rows, features), 1e-100)
+    return _Task(Examples.of(rows, features), choice.truth, choice.costs, problem.costs, curvatures)
 
 
 def _objective(problem: StructuredProblem, task: _Task, weights: Array) -> float:
@@ -122,15 +123,6 @@ def _epoch(
     labels = lists.labels[places]
     found = Labellings(labels, np.arange(len(rows) + 1), task.losses[task.truth[rows], labels])
     return WorkingSet(rows, found, lists.masses[places], np.zeros(len(rows), np.int32))
-
-
-@kernel
-def _squared_norms(starts: Array, values: Array) -> Array:
-    squares = np.zeros(len(starts) - 1)
-    for row in range(len(squares)):
-        for entry in range(starts[row], starts[row + 1]):
-            squares[row] += values[entry] ** 2
-    return squares
 
 
 @kernel

@@ -50,6 +50,22 @@ def _filled(rows: Rows, full: Array) -> Array:
     return full
 
 
+@kernel
+def squared_norms(rows: Rows, width: int) -> Array:
+    """Of each row with its constant feature. A CSR row may name a feature twice."""
+    starts, features, values, intercept = rows
+    squares, row_sums = np.full(len(starts) - 1, 1.0 if intercept else 0.0), np.zeros(width)
+    for row in range(len(squares)):
+        entries, total = range(np.uint64(starts[row]), np.uint64(starts[row + 1])), 0.0
+        for entry in entries:
+            row_sums[np.uint32(features[entry])] += values[entry]
+        for entry in entries:
+            total += row_sums[np.uint32(features[entry])] ** 2
+            row_sums[np.uint32(features[entry])] = 0.0
+        squares[row] += total
+    return squares
+
+
 @leaf
 def announce(examples: Examples, row: int) -> None:
     """Start loading a row. In random order, waiting for it takes longer than its arithmetic."""
@@ -69,6 +85,13 @@ def _dot(full: Array, row: int, table: Array, label: int) -> float:
     for column in range(full.shape[1]):
         total += full[row, column] * table[label, column]
     return total
+
+
+@leaf
+def score_one(examples: Examples, row: int, table: Array, label: int) -> float:
+    if len(examples.full):
+        return _dot(examples.full, row, table, label)
+    return four_scores(examples.rows, row, table, (label, label, label, label))[0]
 
 
 @leaf

@@ -69,7 +69,7 @@ def default_trainer(problem: StructuredProblem) -> str:
     """The fastest trainer that takes a problem."""
     if problem.oracle.impute:
         return "cccp"
-    for name in "crammer_singer", "bcfw", "one_slack":
+    for name in "crammer_singer", "labelwise", "bcfw", "one_slack":
         kind: Any = tectum.trainers[name]
         if not kind.obstacle(problem):
             return name

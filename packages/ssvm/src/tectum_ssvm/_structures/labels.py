@@ -41,6 +41,8 @@ def find_classes(*groups: Array) -> Array:
 
 def encode(labels: Array, classes: Array) -> Array:
     """Each label's place in ``classes``, or -1."""
+    if labels.dtype.kind in "biu" and len(labels) > len(distinct := np.unique(labels)):
+        return encode(distinct, classes)[distinct.searchsorted(labels)]
     places = {label: place for place, label in enumerate(classes.tolist())}
     return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
 

@@ -58,6 +58,10 @@ def _difference(data: Any, example: int, code: Array, indices: Array, values: Ar
     return used
 
 
+def has_independent_labels(oracle: Oracle) -> bool:
+    return oracle.search is _search and not len(LabelSet(*oracle.data[4:]).edges)
+
+
 def chow_liu_tree(y: Array) -> Array:
     """The tree over the 0/1 columns of ``y`` whose edges carry the most mutual information."""
     sides = np.array([1 - y, y], float)

@@ -34,9 +34,11 @@ class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
         return tags
 
     def learn(self, data: Dataset, **options: Any) -> Any:
-        if self.scale is None:  # the command line has no pipeline to put a scaler in
-            self.scale = not sparse.issparse(data.x)
-        return super().learn(data, **options)
+        self._scales_by_default = not sparse.issparse(data.x)  # no pipeline can hold a scaler here
+        try:
+            return super().learn(data, **options)
+        finally:
+            del self._scales_by_default
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, classes: Any = None) -> Any:
         """Learn from more rows. ``classes`` may name labels that are still to come."""
@@ -57,7 +59,9 @@ class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
             self.scaling_ = None
         if sparse.issparse(matrix) and (self.scale if reset else self.scaling_ is not None):
             raise DataError("scale=True takes dense features, and X is sparse.")
-        if reset and self.scale:
+        if reset and (
+            getattr(self, "_scales_by_default", False) if self.scale is None else self.scale
+        ):
             scaler = StandardScaler().fit(matrix)
             self.scaling_ = np.array([scaler.mean_ * self.fit_intercept, scaler.scale_])
         if self.scaling_ is not None:
