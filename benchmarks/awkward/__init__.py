@@ -1,0 +1,1 @@
+"""Cases for ``width``. Each takes a size, and gives tectum and its peers as contenders."""
