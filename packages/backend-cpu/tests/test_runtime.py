@@ -188,6 +188,8 @@ def test_the_cache_drops_what_has_gone_unused_for_longest(tmp_path, monkeypatch)
 def test_a_program_too_long_to_compile_is_refused():
     with pytest.raises(tectum.BackendError, match="at most 400,000"):
         compile_object("\n" * 400_001, host())
+    with pytest.raises(tectum.BackendError, match="at most 1,500,000"):
+        compile_object(("\n" * 300_000 + "\ndefine ") * 6, host())
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):

@@ -8,10 +8,14 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+
+_LONG_LINES = 8000
+_NAME, _DEFINED = re.compile(r"%[av][\w.]+"), re.compile(r"(%[\w.]+) = ")
 
 Operand: TypeAlias = "Var | float"
 
@@ -237,9 +241,11 @@ class Function:
     def __init__(self, module: Module, name: str, arity: int) -> None:
         self.module, self.name = module, name
         self.args = [Var(self, I64, f"%a{index}") for index in range(arity)]
+        self.parameters = list(map(str, self.args))
         self._numbers = itertools.count()
         self._entry: dict[str, str] = {}
         self._lines: list[str] = []
+        self._types: dict[str, Type] = {}
 
     def write(self, line: str) -> None:
         self._lines.append(line)
@@ -250,7 +256,8 @@ class Function:
         return name
 
     def emit(self, type: Type, instruction: str) -> Var:
-        return Var(self, type, self.assign(instruction))
+        self._types[name := self.assign(instruction)] = type
+        return Var(self, type, name)
 
     def constant(self, type: Type, number: float) -> Var:
         text = type.literal(number)
@@ -342,8 +349,32 @@ class Function:
             yield index
             counter.value = index + step
 
+    @contextlib.contextmanager
+    def separable(self) -> Iterator[None]:
+        """A block that leaves no value behind, and that no jump leaves.
+
+        In a long function it becomes a call, as LLVM's time grows with the square of the length.
+        """
+        if len(self._lines) < _LONG_LINES:
+            yield
+            return
+        outer, callee = (
+            (self._entry, self._lines),
+            self.module.function(f"block{len(self.module)}", 0),
+        )
+        self._entry, self._lines = callee._entry, callee._lines
+        yield
+        self._entry, self._lines = outer
+        text = str(callee)
+        for name in sorted(set(_NAME.findall(text)).difference(_DEFINED.findall(text))):
+            if name in self._types or name.startswith("%a"):  # an argument or an invariant
+                callee.parameters.append(f"{self._types.get(name, I64)} {name}")
+            else:
+                callee.parameters.append(f"ptr {name}")
+        self.assign(f"call i64 @{callee.name}({', '.join(callee.parameters)})")
+
     def __str__(self) -> str:
-        head = f"define i64 @{self.name}({', '.join(map(str, self.args))}) #0 {{"
+        head = f"define i64 @{self.name}({', '.join(self.parameters)}) #0 {{"
         return "\n".join([head, *self._entry.values(), *self._lines, "ret i64 0\n}"])
 
 

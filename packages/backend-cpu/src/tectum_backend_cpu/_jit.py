@@ -19,8 +19,8 @@ llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
-_MOST_LINES = 400_000
-"""LLVM's time grows with the square of a function's length, and here it passes a minute."""
+_MOST_LINES, _MOST_LINES_IN_A_FUNCTION = 1_500_000, 400_000
+"""At either, LLVM takes about a minute."""
 _MOST_FILES, _MOST_BYTES = 2000, 256 * 2**20
 _OWN_NAME = re.compile(r"(\.draft-\w+\.)?[0-9a-f]{48,64}\.o")
 _lock = threading.RLock()
@@ -53,11 +53,16 @@ def _machine(target: Target) -> llvm.TargetMachine:
 
 
 def compile_object(source: str, target: Target) -> bytes:
-    if (lines := source.count("\n")) > _MOST_LINES:
-        raise tectum.BackendError(
-            f"This model comes to {lines:,} instructions, and the cpu backend compiles at most "
-            f"{_MOST_LINES:,}. Use fewer layers, or a backend that compiles nothing, such as numpy."
-        )
+    lengths = [function.count("\n") for function in source.split("\ndefine ")]
+    for subject, lines, most in (
+        ("This model", sum(lengths), _MOST_LINES),
+        ("One stage of this model", max(lengths), _MOST_LINES_IN_A_FUNCTION),
+    ):
+        if lines > most:
+            raise tectum.BackendError(
+                f"{subject} comes to {lines:,} instructions, and the cpu backend compiles at most "
+                f"{most:,}. Use fewer layers, or a backend that compiles nothing, such as numpy."
+            )
     machine = _machine(target)
     module = llvm.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)

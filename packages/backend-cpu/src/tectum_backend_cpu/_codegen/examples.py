@@ -1,5 +1,6 @@
 """Renders a phase over examples: a task's groups, each group's sweeps, each sweep's chunks."""
 
+import contextlib
 from dataclasses import replace
 
 from tectum.compiler import (
@@ -23,10 +24,11 @@ from tectum_backend_cpu._runtime.chunks import CHUNK_WORDS, Chunk
 
 
 def emit_stage(stage: Stage, span: Span) -> None:
-    if isinstance(stage, Pointwise):
-        emit_pointwise(stage, span)
-    else:
-        EMITTERS[stage.node.op](stage, span)
+    with span.context.f.separable():
+        if isinstance(stage, Pointwise):
+            emit_pointwise(stage, span)
+        else:
+            EMITTERS[stage.node.op](stage, span)
 
 
 def emit_examples(phase: Phase, context: Context) -> None:
@@ -36,7 +38,7 @@ def emit_examples(phase: Phase, context: Context) -> None:
         if flags := context.matrices.touched.get(buffer):
             context.clear(context.at(flags), buffer.shape.rows)
             continue
-        with f.when(context.is_thick | (buffer not in context.matrices.postponed)):
+        with f.separable(), f.when(context.is_thick | (buffer not in context.matrices.postponed)):
             context.clear(context.base(buffer), context.memory.size(buffer))
     count = (context.word("count") + context.tasks - 1 - context.task) // context.tasks
     groups = ((count + most - 1) // most).at_least(1)
@@ -53,7 +55,8 @@ def emit_examples(phase: Phase, context: Context) -> None:
         steps = {axis: _steps(span, axis) for axis in axes}
         for item in phase.items:
             if isinstance(item, Sweep):
-                _emit_sweep(item, replace(span, steps=steps[item.axis]))
+                with f.separable():
+                    _emit_sweep(item, replace(span, steps=steps[item.axis]))
             else:
                 emit_stage(item, span)
         for axis, cell in before.items():
@@ -107,12 +110,13 @@ def _emit_sweep(sweep: Sweep, group: Span) -> None:
             if not isinstance(item, Loop):
                 emit_stage(item, whole)
                 continue
-            with f.loop(0, steps) as k:
+            halt = sweep.halt if item is sweep.items[-1] else None
+            with contextlib.nullcontext() if halt else f.separable(), f.loop(0, steps) as k:
                 span = _step_span(group, chunk, k, origin, turn)
                 for inner in item.stages:
                     emit_stage(inner, span)
-                if sweep.halt and item is sweep.items[-1]:
-                    f.jump_if(_all_halted(sweep.halt, group, span), finished)
+                if halt:
+                    f.jump_if(_all_halted(halt, group, span), finished)
 
 
 def _origins(in_chunk: Var, chunk_origin: Var) -> dict[Lifetime, Var]:

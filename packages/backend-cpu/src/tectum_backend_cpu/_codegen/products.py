@@ -18,9 +18,9 @@ def emit_packs(stages: Iterable[Operation], context: Context) -> None:
     for stage in stages:
         key = packed_matrix(stage)
         form = stage.sources[0].shape.width, stage.node.width, stage.node.attr
-        packed = context.at(context.matrices.packs[key])
-        with context.f.when(context.is_thick | (key in context.matrices.always_packed)):
-            share = context.task, context.tasks
+        is_always = key in context.matrices.always_packed
+        with context.f.separable(), context.f.when(context.is_thick | is_always):
+            packed, share = context.at(context.matrices.packs[key]), (context.task, context.tasks)
             context.f.invoke(context.word("pack"), *_matrix(stage, context), *form, packed, *share)
 
 
