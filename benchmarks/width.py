@@ -52,7 +52,7 @@ CASES = [
     ("estimator", "an epoch, 3,000 rows, a batch of 1", fit_table, 3000, 11, 3, 1),
     ("estimator", "an epoch, a million rows", fit_table, 10**6, 11, 3, 200),
     ("estimator", "an epoch, 50,000 rows, 700 labels", fit_table, 50_000, 37, 700, 200),
-    ("estimator", "an epoch, 2,000 rows of 5,000 columns", fit_table, 2000, 5000, 3, 50),
+    ("estimator", "ten epochs, 2,000 rows of 5,000 columns", fit_table, 2000, 5000, 3, 50, 10),
     ("estimator", "an epoch, 20,000 sequences of 1 to 12 steps", fit_ragged, 20_000),
     ("estimator", "predict, one row", predict_table, 1, 11, 3),
     ("estimator", "predict, a million rows", predict_table, 10**6, 11, 3),

@@ -31,19 +31,19 @@ class LastStep(torch.nn.Module):
         return self.lstm(x)[1][0][0]
 
 
-def torch_epoch(layers, x, y, batch):
+def torch_fit(layers, x, y, batch, epochs=1):
     model, (x, y) = torch.nn.Sequential(*layers()), map(torch.from_numpy, (x, y))
     adam = torch.optim.Adam(model.parameters(), fused=True)
-    for rows in torch.randperm(len(y)).split(batch):
+    for rows in (rows for _ in range(epochs) for rows in torch.randperm(len(y)).split(batch)):
         adam.zero_grad()
         torch.nn.functional.cross_entropy(model(x[rows]), y[rows]).backward()
         adam.step()
     return model
 
 
-def classifier(layers, batch):
+def classifier(layers, batch, epochs=1):
     trainer = f"adam(batch_size={batch})"
-    return NetworkClassifier(layers, trainer=trainer, epochs=1, validation_fraction=0)
+    return NetworkClassifier(layers, trainer=trainer, epochs=epochs, validation_fraction=0)
 
 
 def fit_words(words, count=6000) -> Contenders:
@@ -56,31 +56,31 @@ def fit_words(words, count=6000) -> Contenders:
 
     return {
         "tectum": lambda: model.fit(columns, y),
-        "PyTorch": lambda: torch_epoch(layers, x, y, 32),
+        "PyTorch": lambda: torch_fit(layers, x, y, 32),
     }
 
 
-def sklearn_epoch(x, y, batch):
+def sklearn_fit(x, y, batch, epochs=1):
     with warnings.catch_warnings(action="ignore"):
-        return MLPClassifier((70,), batch_size=batch, max_iter=1).fit(x, y)
+        return MLPClassifier((70,), batch_size=batch, max_iter=epochs).fit(x, y)
 
 
-def fit_table(count, width, classes, batch) -> Contenders:
-    (x, y), model = blobs(count, width, classes), classifier(["dense(70, relu)"], batch)
+def fit_table(count, width, classes, batch, epochs=1) -> Contenders:
+    (x, y), model = blobs(count, width, classes), classifier(["dense(70, relu)"], batch, epochs)
 
     def layers():
         return torch.nn.Linear(width, 70), torch.nn.ReLU(), torch.nn.Linear(70, classes)
 
     return {
         "tectum": lambda: model.fit(x, y),
-        "PyTorch": lambda: torch_epoch(layers, x, y, batch),
-        "MLPClassifier": lambda: sklearn_epoch(x, y, batch),
+        "PyTorch": lambda: torch_fit(layers, x, y, batch, epochs),
+        "MLPClassifier": lambda: sklearn_fit(x, y, batch, epochs),
     }
 
 
 def predict_table(count, width, classes) -> Contenders:
     (x, y), rows = blobs(2000, width, classes), normal(count, width)
-    ours, theirs = classifier(["dense(70, relu)"], 200).fit(x, y), sklearn_epoch(x, y, 200)
+    ours, theirs = classifier(["dense(70, relu)"], 200).fit(x, y), sklearn_fit(x, y, 200)
     return {"tectum": lambda: ours.predict(rows), "MLPClassifier": lambda: theirs.predict(rows)}
 
 
@@ -119,7 +119,7 @@ def fit_ragged(count) -> Contenders:
     model = classifier(["lstm(21)"], 50)
     return {
         "tectum": lambda: model.fit(x, y),
-        "PyTorch": lambda: torch_epoch(
+        "PyTorch": lambda: torch_fit(
             lambda: (LastStep(6, 21), torch.nn.Linear(21, 4)), padded, y, 50
         ),
     }

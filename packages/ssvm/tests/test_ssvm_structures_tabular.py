@@ -209,7 +209,7 @@ def test_independent_labels_get_the_weights_of_a_linear_svc_each(share_of_zeros)
     X, y = label_sets()
     rng = np.random.default_rng(0)
     X, weights = (X + 0.1) * (rng.random(X.shape) > share_of_zeros), rng.integers(3, size=len(X))
-    ours = MultiLabelSVM(C=1, edges="independent", tol=1e-9).fit(X, y, sample_weight=weights)
+    ours = MultiLabelSVM(C=1, edges="independent", tol=1e-7).fit(X, y, sample_weight=weights)
     assert ours.run_.trainer == "labelwise"
     for label, answers in enumerate(y.T):
         # A label's score counts both ways, which halves the weights and quadruples C.

@@ -23,6 +23,8 @@ class Interpreter:
 
     def __init__(self, program: Program, operations: Operations) -> None:
         self.program, self.xp = program, operations
+        self.borrows = len(program.parts) == 1 and not program.in_place
+        """Whether shared arguments stay as they are for as long as they are needed."""
         self.users = users_of(program.nodes)
         self.work: list[list[Value | Cycle]] = []
         remaining = program.order
@@ -53,7 +55,8 @@ class Evaluation:
         for value, buffer in zip(arguments, inputs, strict=True):
             if value.width:  # a network may have no parameters
                 table = buffer.reshape(-1, value.shape.rows, value.width)
-                self._values[value] = table[self._places[value.axis].row]
+                is_lent = value.axis is SHARED and self._interpreter.borrows
+                self._values[value] = table if is_lent else table[self._places[value.axis].row]
         with np.errstate(all="ignore"):
             for item in self._interpreter.work[part]:
                 if isinstance(item, Cycle):

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -62,6 +61,8 @@ class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
         if reset and (
             getattr(self, "_scales_by_default", False) if self.scale is None else self.scale
         ):
+            from sklearn.preprocessing import StandardScaler  # slow, and not needed to predict
+
             scaler = StandardScaler().fit(matrix)
             self.scaling_ = np.array([scaler.mean_ * self.fit_intercept, scaler.scale_])
         if self.scaling_ is not None:
