@@ -1,5 +1,6 @@
 """One compiled call for each batch, over buffers that stay on the backend."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from tectum import Array, UpdateRule, Value, ops, require_memory
 from tectum_eqprop._dynamics import Contrast, Dynamics
 from tectum_eqprop._energy import Layers
+from tectum_eqprop._network import EnergyNetwork
 from tectum_eqprop._problem import EnergyProblem
 
 _MEASURES = 5
@@ -27,7 +29,7 @@ class Learner:
         rule_state: Sequence[Array] | None,
         particles: Sequence[Array] | None,
     ) -> None:
-        self._problem, self._estimator, self._rule = problem, estimator, rule
+        self._problem, self._rule = problem, rule
         self._network = network = problem.network
         named = network.named_parameters
         # The buffers and an epoch's copy of them; then the fit loop's own copies.
@@ -42,7 +44,7 @@ class Learner:
         self._particles, self._next_particles = (self._copy(*particles) for _ in range(2))
         self._data = network.upload(problem.x, problem.targets)
         self._matrices = {name: i for i, name in enumerate(named) if named[name].ndim == 2}
-        self._update = network.compile(self._traced_update)
+        self._update = network.compile(functools.partial(_traced_update, network, estimator, rule))
         self._change = network.compile(_relative_changes)
 
     def _copy(self, *arrays: Array) -> tuple[Any, ...]:
@@ -67,45 +69,6 @@ class Learner:
             self._calls[key] = self._update.bind(*given, out=out)
         self._calls[key](rows)
 
-    def _traced_update(
-        self,
-        weights: Layers,
-        kept: Layers,
-        particles: Layers,
-        data: Layers,
-        controls: Layers,
-        numbers: Value,
-    ) -> tuple[Layers, Layers, Layers]:
-        (x, target), (sums, *rule_state) = data, kept
-        beta, share, *rest = ops.split(numbers, numbers.width)
-        rates = {name: rest[layer - 1] for name, layer in self._network.layer_of.items()}
-        dynamics = self._network.dynamics(weights, controls, x)
-        equations, named = dynamics.equations, dynamics.weights
-
-        free = dynamics.relax(dynamics.start(particles))
-        contrast = dynamics.contrast(free, target, beta, self._estimator)
-        measures = ops.concat(
-            equations.cost(named, free, target),
-            equations.error(named, free, target),
-            equations.value(named, free),
-            dynamics.residual(free),
-            _nudged_residual(dynamics, contrast),
-        )
-        if self._rule is None:
-            steps = dynamics.estimate(contrast, lambda name: -rates[name] * share)
-        else:
-            gradient = _flatten(*dynamics.estimate(contrast, lambda _: share).values())
-            before, settings = _flatten(*weights), tuple(rest[len(self._rates) :])
-            after, new_state = self._rule.update(before, gradient, tuple(rule_state), settings)
-            rule_state = list(new_state)
-            pieces = ops.split(after - before, [value.shape.size for value in weights])
-            steps = {
-                name: ops.reshape(rates[name] * piece, value.shape.rows)
-                for (name, value), piece in zip(named.items(), pieces, strict=True)
-            }
-        updated = tuple(equations.energy.project(name, named[name] + steps[name]) for name in named)
-        return updated, (sums + ops.sum_rows(measures), *rule_state), free[1:] if particles else ()
-
     def measured_update(self, rows: Array, beta: float) -> None:
         """Update into the spare weights, so as to note how far that moves each matrix."""
         old, new = self._weights, self._spare
@@ -128,6 +91,48 @@ class Learner:
     def particles(self) -> list[Array]:
         """Where each example's last free phase ended. The next epoch may overwrite these."""
         return list(map(self._network.backend.to_numpy, self._particles))
+
+
+def _traced_update(
+    network: EnergyNetwork,
+    estimator: str,
+    rule: UpdateRule | None,
+    weights: Layers,
+    kept: Layers,
+    particles: Layers,
+    data: Layers,
+    controls: Layers,
+    numbers: Value,
+) -> tuple[Layers, Layers, Layers]:
+    (x, target), (sums, *rule_state) = data, kept
+    beta, share, *rest = ops.split(numbers, numbers.width)
+    rates = {name: rest[layer - 1] for name, layer in network.layer_of.items()}
+    dynamics = network.dynamics(weights, controls, x)
+    equations, named = dynamics.equations, dynamics.weights
+
+    free = dynamics.relax(dynamics.start(particles))
+    contrast = dynamics.contrast(free, target, beta, estimator)
+    measures = ops.concat(
+        equations.cost(named, free, target),
+        equations.error(named, free, target),
+        equations.value(named, free),
+        dynamics.residual(free),
+        _nudged_residual(dynamics, contrast),
+    )
+    if rule is None:
+        steps = dynamics.estimate(contrast, lambda name: -rates[name] * share)
+    else:
+        gradient = _flatten(*dynamics.estimate(contrast, lambda _: share).values())
+        before, settings = _flatten(*weights), tuple(rest[len(network.equations.widths) - 1 :])
+        after, new_state = rule.update(before, gradient, tuple(rule_state), settings)
+        rule_state = list(new_state)
+        pieces = ops.split(after - before, [value.shape.size for value in weights])
+        steps = {
+            name: ops.reshape(rates[name] * piece, value.shape.rows)
+            for (name, value), piece in zip(named.items(), pieces, strict=True)
+        }
+    updated = tuple(equations.energy.project(name, named[name] + steps[name]) for name in named)
+    return updated, (sums + ops.sum_rows(measures), *rule_state), free[1:] if particles else ()
 
 
 def _nudged_residual(dynamics: Dynamics, contrast: Contrast) -> Value:

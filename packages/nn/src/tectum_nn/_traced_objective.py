@@ -27,15 +27,16 @@ class TracedObjective:
         self._data: Data = tuple(None if one is None else self._send(one) for one in self._tables)
         self._out = self._empty(1), self._empty(network.parameters.size)
         self._bound: tuple[Any, Callable[..., None]] | None = None
+        traces = _Traces(network)
         # Each is compiled when it is first called.
         self._evaluate, self._evaluate_and_decode, self._batch, self._window, self._advance = (
             tectum.compile(function, self._backend, dtype=network.dtype)
             for function in (
-                functools.partial(self._traced_evaluation, False),
-                functools.partial(self._traced_evaluation, True),
-                self._traced_batch,
-                self._traced_window,
-                self._traced_advance,
+                functools.partial(traces.evaluation, False),
+                functools.partial(traces.evaluation, True),
+                traces.batch,
+                traces.window,
+                traces.advance,
             )
         )
 
@@ -141,6 +142,13 @@ class TracedObjective:
 
         return tuple(map(cut, self._tables, self._data)), None if state is None else state[:live]
 
+
+class _Traces:
+    """Apart from the data, which a compiled method would keep alive in a cycle after a fit."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
     def _trace(
         self, parameters: Value, data: Data, state: Value | None, *, training: bool
     ) -> tuple[Trace, Value]:
@@ -151,22 +159,20 @@ class TracedObjective:
         losses = trace.loss(y)
         return trace, losses if weights is None else losses * weights
 
-    def _traced_evaluation(self, decode: bool, parameters: Value, data: Data) -> Data:
+    def evaluation(self, decode: bool, parameters: Value, data: Data) -> Data:
         trace, losses = self._trace(parameters, data, None, training=False)
         return ops.sum_rows(losses) / _count(losses), trace.decoded() if decode else None
 
-    def _traced_batch(self, parameters: Value, data: Data) -> Data:
+    def batch(self, parameters: Value, data: Data) -> Data:
         _, losses = self._trace(parameters, data, None, training=True)
         return _mean_and_gradient(losses, parameters, _count(losses))
 
-    def _traced_window(
-        self, parameters: Value, data: Data, state: Value | None, places: Value
-    ) -> Data:
+    def window(self, parameters: Value, data: Data, state: Value | None, places: Value) -> Data:
         trace, losses = self._trace(parameters, data, state, training=True)
         final = trace.state if self._network.state_size else None
         return *_mean_and_gradient(losses, parameters, places), final
 
-    def _traced_advance(self, parameters: Value, data: Data, state: Value | None) -> Value:
+    def advance(self, parameters: Value, data: Data, state: Value | None) -> Value:
         return self._trace(parameters, data, state, training=True)[0].state
 
 

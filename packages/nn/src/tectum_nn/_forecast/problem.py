@@ -47,7 +47,8 @@ class ResidualProblem:
         self.replicate = functools.partial(ResidualProblem, network, gauge, linear, train, None)
         self.validation = validation.thinned(_SAMPLE) if validation else None
         self._network, self._gauge, self._linear, self._train = network, gauge, linear, train
-        self._backward = tectum.compile(self._traced_backward, self.backend, dtype=network.dtype)
+        backward = functools.partial(_traced_backward, network)
+        self._backward = tectum.compile(backward, self.backend, dtype=network.dtype)
         self._out = tuple(
             self.backend.empty((size,), network.dtype) for size in (1, network.parameters.size)
         )
@@ -67,13 +68,6 @@ class ResidualProblem:
         past, future, weights = self._gauge.batch(windows, origins)
         residuals = (future - self._linear(past)) / self.size
         return past[:, -windows.reach.window :], residuals, weights / self._worth
-
-    def _traced_backward(
-        self, parameters: Value, x: Value, residuals: Value, weights: Value, share: Value
-    ) -> tuple[Value, Value]:
-        output = self._network.trace(parameters, x, training=True).output
-        losses = ops.mean(weights * (output - residuals) ** 2)
-        return ops.sum_rows(losses) * share, ops.grad(losses, parameters) * share
 
     def gradients(
         self, weights: Callable[[], Any], rows: Array, seed: tuple[int, ...], truncate: int | None
@@ -150,3 +144,11 @@ def _products(network: Network, batches: Iterable[tuple[Array, ...]]) -> Array:
 def _is_small(windows: Windows) -> bool:
     first = windows.origins[:1]
     return len(windows) * (windows.past(first).size + 2 * windows.future(first).size) <= _MOST_KEPT
+
+
+def _traced_backward(
+    network: Network, parameters: Value, x: Value, residuals: Value, weights: Value, share: Value
+) -> tuple[Value, Value]:
+    output = network.trace(parameters, x, training=True).output
+    losses = ops.mean(weights * (output - residuals) ** 2)
+    return ops.sum_rows(losses) * share, ops.grad(losses, parameters) * share

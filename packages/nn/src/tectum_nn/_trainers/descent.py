@@ -1,5 +1,6 @@
 """The loop over batches that every gradient trainer shares."""
 
+import functools
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -81,7 +82,8 @@ class _Descent:
     ) -> None:
         self._rule, self._backend = rule, problem.backend
         self._dtype = problem.parameters.dtype
-        self._update = tectum.compile(self._traced_update, self._backend, dtype=self._dtype)
+        update = functools.partial(_traced_update, rule)
+        self._update = tectum.compile(update, self._backend, dtype=self._dtype)
         parameters = problem.parameters
         # The buffers here; then the fit loop's own copies.
         copies = 4 * (1 + sum(len(one) > 1 for one in rule.initial_state(2)))
@@ -94,12 +96,6 @@ class _Descent:
 
     def _buffer(self, data: Any) -> Any:
         return self._backend.asarray(np.array(data, self._dtype), self._dtype)
-
-    def _traced_update(self, kept: Values, loss: Value, gradient: Value, numbers: Value) -> Values:
-        total, weights, *state = kept
-        examples, *settings = ops.split(numbers, numbers.width)
-        weights, new_state = self._rule.update(weights, gradient, tuple(state), tuple(settings))
-        return total + examples * loss, weights, *new_state
 
     def weights(self) -> Any:
         return self._kept[1]
@@ -125,3 +121,12 @@ class _Descent:
         self._backend.write(self._kept[0], 0)
         self._seen = 0
         return mean_loss, weights, state
+
+
+def _traced_update(
+    rule: UpdateRule, kept: Values, loss: Value, gradient: Value, numbers: Value
+) -> Values:
+    total, weights, *state = kept
+    examples, *settings = ops.split(numbers, numbers.width)
+    weights, new_state = rule.update(weights, gradient, tuple(state), tuple(settings))
+    return total + examples * loss, weights, *new_state
