@@ -150,5 +150,5 @@ def test_tell_needs_an_ask():
 
 
 def test_importing_evolve_loads_nothing_heavy():
-    code = "import sys, tectum_evolve; print({'scipy', 'cmaes', 'joblib'} & set(sys.modules))"
+    code = "import sys, tectum_evolve; print({'scipy', 'joblib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -134,17 +134,40 @@ def test_full_matrix_methods_follow_rosenbrocks_valley(spec):
     np.testing.assert_allclose(result.x, 1, atol=1e-4)
 
 
-def test_nelder_mead_visits_the_points_that_scipy_does():
+@pytest.mark.parametrize("adaptive", [False, True])
+@pytest.mark.parametrize("f", [rosenbrock, rastrigin, lambda x: np.abs(x - 3).round(1).max()])
+def test_nelder_mead_visits_the_points_that_scipy_does(f, adaptive):
     ours, theirs = [], []
-    minimize(lambda x: ours.append(x) or rosenbrock(x), START, "nelder_mead")
+    minimize(lambda x: ours.append(x) or f(x), START, f"nelder_mead(adaptive={adaptive})")
     scipy.optimize.minimize(
-        lambda x: theirs.append(x) or rosenbrock(x),
+        lambda x: theirs.append(x) or f(x),
         START,
         method="Nelder-Mead",
         tol=1e-8,
-        options={"initial_simplex": np.vstack([START, np.eye(3) / 2])},
+        options={"initial_simplex": np.vstack([START, np.eye(3) / 2]), "adaptive": adaptive},
     )
     np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("population", [7, 40])
+def test_cmaes_adapts_as_the_cmaes_library_does(population):
+    theirs = pytest.importorskip("cmaes").CMA(np.zeros(3), 0.01, population_size=population)
+    ours = Search(f"cmaes(0.01, population={population})", np.zeros(3))
+    for _ in range(30):
+        losses = list(map(rosenbrock, candidates := ours.ask()))
+        ours.tell(losses)
+        theirs.tell(list(zip(candidates, losses, strict=True)))
+    state = ours.state["method"]
+    np.testing.assert_allclose(state["x"], theirs.mean, rtol=1e-6)
+    np.testing.assert_allclose(0.01 * state["step"], theirs._sigma, rtol=1e-5)
+    np.testing.assert_allclose(state["covariance"], theirs._C, rtol=1e-4)
+
+
+def test_cmaes_learns_an_ellipsoid_of_many_parameters_with_axes_that_it_seldom_renews():
+    scales = np.logspace(0, 3, 60)
+    result = minimize(lambda x: x**2 @ scales, np.ones(60), target=1e-9, vectorized=True)
+    assert result.success
+    assert result.nfev < 60_000
 
 
 def test_restarts_find_the_minimum_that_one_run_misses():

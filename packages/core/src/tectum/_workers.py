@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from tectum._errors import TectumError
 from tectum._job import Job, Spread, Work
-from tectum.settings import check, number
+from tectum.settings import Jobs, check
 
 Start = Callable[[Job], contextlib.AbstractContextManager[Spread]]
 
@@ -30,9 +30,7 @@ class Workers:
     """
 
     def __init__(self, prepare: Callable[[], Work], jobs: int | None = None) -> None:
-        if jobs is not None:
-            wanted = "a number of workers, or -1 for all cores"
-            check(number(wanted, lambda n: n and n % 1 == 0), jobs=jobs)
+        check(Jobs | None, jobs=jobs)
         self._job, self._stack = Job(prepare), contextlib.ExitStack()
         count, self._start = _choose(jobs)
         self.count: int = count

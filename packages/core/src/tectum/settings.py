@@ -24,8 +24,8 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_
 from tectum._errors import SpecError
 
 __all__ = [
-    "Checked", "Finite", "Flag", "Fraction", "NonNegative", "Positive", "Rate", "Rule", "Size",
-    "check", "number", "one_of", "require", "whole",
+    "Checked", "Finite", "Flag", "Fraction", "Jobs", "NonNegative", "Positive", "Rate", "Rule",
+    "Size", "check", "number", "one_of", "require", "whole",
 ]  # fmt: skip
 
 
@@ -65,6 +65,10 @@ Rate = Annotated[float, number("a number from 0 to 1", lambda n: 0 <= n <= 1)]
 """A number in [0, 1]."""
 Fraction = Annotated[float, number("a number of at least 0 and below 1", lambda n: 0 <= n < 1)]
 """A number in [0, 1)."""
+Jobs = Annotated[
+    int, number("a number of workers, or -1 for all cores", lambda n: n and n % 1 == 0)
+]
+"""joblib's ``n_jobs``."""
 Flag = Annotated[bool, one_of(True, False)]
 """``True`` or ``False``."""
 

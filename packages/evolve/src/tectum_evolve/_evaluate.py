@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tectum import Array, BlackBox, DataError, Workers
-from tectum.settings import Flag, check, number
+from tectum.settings import Flag, Jobs, check
 
 _PATIENCE = 100
 """A function that fails so many times before it first works is taken to be broken."""
@@ -30,11 +30,7 @@ class Evaluator:
 
     def __post_init__(self) -> None:
         check(Flag, vectorized=self.vectorized)
-        if self.n_jobs is not None:
-            check(
-                number("a whole number other than 0", lambda n: n and n % 1 == 0),
-                n_jobs=self.n_jobs,
-            )
+        check(Jobs | None, n_jobs=self.n_jobs)
         if self.vectorized and self.n_jobs not in (None, 1):
             raise DataError("A vectorized function gets one call, so leave out n_jobs.")
         # Not a method, which would take this object, and its workers, along to the workers.
@@ -50,7 +46,7 @@ class Evaluator:
         if error or not self.vectorized:
             values = self._one_by_one(arguments)
         values = np.array(values, dtype=float)
-        if not np.isnan(values).all():
+        if self._shape != values.shape[1:] and not np.isnan(values).all():
             self._shape = values.shape[1:]
         if self._shape is None and self._calls >= _PATIENCE:
             raise self.nothing_worked()
@@ -60,12 +56,15 @@ class Evaluator:
         cause = f" The first error was:\n{self.first_error}" if self.first_error else ""
         return DataError(f"None of {self._calls} evaluations gave a finite number.{cause}")
 
-    def _one_by_one(self, arguments: tuple[Array, ...]) -> list[Array]:
+    def _one_by_one(self, arguments: tuple[Array, ...]) -> list[Any]:
         """This also finds which rows made a vectorised call raise."""
         workers = self._workers
-        shares = ([a[rows] for a in arguments] for rows in workers.shares(len(arguments[0])))
+        cuts = workers.shares(len(arguments[0])) if workers.are_used else [slice(None)]
+        shares = ([argument[rows] for argument in arguments] for rows in cuts)
         outcomes = [outcome for share in workers.map(shares) for outcome in share]
         self.first_error = self.first_error or next((error for _, error in outcomes if error), "")
+        if not self._shape and all(isinstance(value, float) for value, _ in outcomes):
+            return [value for value, _ in outcomes]
         results = [np.array(value, dtype=float).squeeze() for value, _ in outcomes]
         shapes = {result.shape for result in results if not np.isnan(result).all()}
         if len(shapes) > 1:

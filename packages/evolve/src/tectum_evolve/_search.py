@@ -28,6 +28,7 @@ State = dict[str, Any]
 ``generation``, how many it has been told; ``noisy``, whether a loss holds only for its generation;
 and ``converged``, which it sets to stop (with ``diverged``, if its steps only grew).
 """
+_UNUSED = np.random.default_rng(0)
 
 
 class FitnessWarning(RuntimeWarning):
@@ -44,6 +45,8 @@ class Optimiser(Checked, ABC):
     solves: ClassVar[str] = "black box"
     probes_centre: ClassVar[bool] = False
     """Whether ``x`` is worth an evaluation of its own, as the samples never close in on it."""
+    is_random: ClassVar[bool] = True
+    """If not, it is spared a fresh generator for every call, and must leave ``rng`` alone."""
     multi_objective: ClassVar[bool] = False
     """Whether it takes a row of losses for each candidate, and keeps a ``front`` in its state."""
 
@@ -228,6 +231,8 @@ class Search(Saved):
         return self.optimiser.probes_centre and not self.state["method"]["noisy"]
 
     def _rng(self, phase: int) -> np.random.Generator:
+        if not self.optimiser.is_random:
+            return _UNUSED
         # The last number keeps these draws apart from a problem's, seeded by (seed, generation).
         return np.random.default_rng((self.state["seed"], self.generation, 1 + phase, 1))
 
