@@ -25,6 +25,9 @@ from tectum import Array, Dataset
 from tectum_ssvm._jit import calling_python, kernel
 from tectum_ssvm._threads import in_chunks
 
+_FEW_EXAMPLES = 4
+"""Python loops over so many sooner than numba finds the addresses of the kernels."""
+
 
 class Labellings(NamedTuple):
     """An output for each of some examples, with its task loss."""
@@ -105,6 +108,9 @@ class Oracle:
         weights = np.require(weights, np.float64, ["C", "W"])
 
         def part(start: int, stop: int) -> tuple[Array, Array, Array]:
+            if self.is_compiled and stop - start <= _FEW_EXAMPLES:
+                loop = _search_rows.py_func  # type: ignore[attr-defined]
+                return loop(self._kernels[0], chosen[start:stop], weights, float(margin))
             return self.run(_search_rows, chosen[start:stop], weights, float(margin))
 
         count = len(chosen)
@@ -116,18 +122,14 @@ class Oracle:
     def run(self, loop: Any, *arguments: Any) -> Any:
         """Call the compiled ``loop(kernels, *arguments)``."""
         kernels, kind = self._kernels
-        key = loop, _form(arguments)
-        if key not in self._loops:
+        key = loop, kind, _form(arguments)
+        if key not in _loops:
             # Left to infer types, numba would compile for each kernel's identity and cache nothing.
-            self._loops[key] = loop.compile((kind, *map(numba.typeof, arguments)))
-        return self._loops[key](kernels, *arguments)
+            _loops[key] = loop.compile((kind, *map(numba.typeof, arguments)))
+        return _loops[key](kernels, *arguments)
 
     def fingerprint(self) -> str:
         return Dataset([np.asarray(item) for item in self.data]).fingerprint()
-
-    @functools.cached_property
-    def _loops(self) -> dict[Any, Callable[..., Any]]:
-        return {}
 
     @functools.cached_property
     def _kernels(self) -> tuple[Kernels, Any]:
@@ -138,18 +140,29 @@ class Oracle:
         data = tuple(self.data)
         limits = int(self.longest_code), int(self.longest_difference), bool(self.slack)
         kernels = Kernels(search, search_data, self.difference, self.leads, data, *limits)
+        key = search, self.difference, self.leads, _form(data)
+        if key not in _kinds:
+            _kinds[key] = _kind_of(kernels)
+        return kernels, _kinds[key]
 
-        index, real = types.int64, types.float64
-        code, reals = types.int32[::1], real[::1]
-        searched, given = numba.typeof(search_data), numba.typeof(data)
-        fields = (
-            _pointer(search, types.Tuple((index, real))(searched, index, reals, real, code)),
-            searched,
-            _pointer(self.difference, index(given, index, code, index[::1], reals)),
-            _pointer(self.leads, types.none(given, index, reals, code, index[:, ::1], reals)),
-            given,
-        )
-        return kernels, types.NamedTuple((*fields, index, index, types.boolean), Kernels)
+
+# Working out numba's types takes far longer than tagging a sentence.
+_kinds: dict[Any, Any] = {}
+_loops: dict[Any, Callable[..., Any]] = {}
+
+
+def _kind_of(kernels: Kernels) -> Any:
+    index, real = types.int64, types.float64
+    code, reals = types.int32[::1], real[::1]
+    searched, given = numba.typeof(kernels.search_data), numba.typeof(kernels.data)
+    fields = (
+        _pointer(kernels.search, types.Tuple((index, real))(searched, index, reals, real, code)),
+        searched,
+        _pointer(kernels.difference, index(given, index, code, index[::1], reals)),
+        _pointer(kernels.leads, types.none(given, index, reals, code, index[:, ::1], reals)),
+        given,
+    )
+    return types.NamedTuple((*fields, index, index, types.boolean), Kernels)
 
 
 def _form(argument: Any) -> Any:

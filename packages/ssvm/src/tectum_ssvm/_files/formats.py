@@ -62,18 +62,21 @@ def _by_contents(path: Path, lines: list[str]) -> str | None:
     rows = [line.strip() for line in lines if line.strip(" \t,;")]
     uncommented = [row for row in rows if not row.startswith("#")]
     # A time of day, such as 10:30, looks like a feature.
-    is_table = _most(_TIME_STAMP.match(row) for row in uncommented) or (
+    is_table = (
         _TABLE_NAME.search(path.name) and not _SPARSE_ROW.match("".join(uncommented[:1]))
-    )
+    ) or _most(_TIME_STAMP.match(row) for row in uncommented)
     if not is_table and _most(_SPARSE_ROW.match(r) for r in uncommented if ":" in r or " " in r):
         return "svmhmm" if _most("qid:" in row for row in uncommented) else "svmlight"
     # A table has numbers for inputs, and needs no blank lines to part its sentences.
     has_numbers = _most(_NUMBER_BEFORE_THE_END.search(row) for row in rows if _GAP.search(row))
-    ends_in_tags = mostly_chunk_tags([_GAP.split(row)[-1].strip('"') for row in rows])
     has_tabs = _most("\t" in row for row in rows)
     cells = [row.split("\t" if has_tabs else None) for row in rows]
-    if path.name.lower().endswith((".csv", ".csv.gz")) or not _most(len(row) > 1 for row in cells):
-        return "conll" if ends_in_tags and not has_numbers else None
+    is_csv = path.name.lower().endswith((".csv", ".csv.gz")) or not _most(len(c) > 1 for c in cells)
+    if is_csv and has_numbers:
+        return None
+    ends_in_tags = mostly_chunk_tags([_GAP.split(row)[-1].strip('"') for row in rows])
+    if is_csv:
+        return "conll" if ends_in_tags else None
     if ends_in_tags:
         return "conll"
     begins_with_tags = mostly_chunk_tags([row[0] for row in cells])

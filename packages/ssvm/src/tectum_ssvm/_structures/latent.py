@@ -13,8 +13,8 @@ from tectum import Array, SpecError, require_memory
 from tectum.settings import Size, check
 from tectum_ssvm._oracle import Oracle
 from tectum_ssvm._structures.base import Layout
-from tectum_ssvm._structures.multiclass import Choice, MulticlassSVM, all_scores, choice_oracle
-from tectum_ssvm._structures.rows import Rows
+from tectum_ssvm._structures.multiclass import Choice, MulticlassSVM, choice_oracle
+from tectum_ssvm._structures.rows import Rows, all_scores
 
 
 class LatentMulticlassSVM(MulticlassSVM):
@@ -108,10 +108,10 @@ class LatentMulticlassSVM(MulticlassSVM):
                 hidden[members] = means.fit_predict(matrix[members])
         return hidden
 
-    def _class_scores(self, rows: Rows) -> Array:
-        return super()._class_scores(rows).max(axis=2)
+    def _class_scores(self, X: Any) -> Array:
+        return self._products(X).max(axis=2)
 
     def predict_subclass(self, X: Any) -> Array:
         """Which subclass of its predicted class each row falls into."""
-        scores = super()._class_scores(self._rows(X))
+        scores = self._products(X)
         return scores.reshape(len(scores), -1).argmax(axis=1) % self.subclasses_

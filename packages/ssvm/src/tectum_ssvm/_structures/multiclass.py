@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from tectum import Array, DataError
@@ -12,7 +11,6 @@ from tectum_ssvm._structures.base import Layout
 from tectum_ssvm._structures.labels import cost_matrix
 from tectum_ssvm._structures.rows import Rows, row_scores, write_row
 from tectum_ssvm._structures.tabular import Tabular, read_targets
-from tectum_ssvm._threads import in_chunks
 
 
 class Choice(NamedTuple):
@@ -65,13 +63,6 @@ def choice_oracle(rows: Rows, choice: Choice, size: int) -> Oracle:
 
 def is_choice(oracle: Oracle) -> bool:
     return oracle.search is _search
-
-
-def all_scores(rows: Rows, table: Array) -> Array:
-    """The product of every row with a table, whose last axes may be several."""
-    flat = np.require(table.reshape(len(table), -1), requirements=["C", "W"])
-    parts = in_chunks(lambda a, b: row_scores(rows, a, b, flat), len(rows.starts) - 1, least=1000)
-    return np.concatenate(parts).reshape(-1, *table.shape[1:])
 
 
 class MulticlassSVM(Tabular):
@@ -128,33 +119,32 @@ class MulticlassSVM(Tabular):
 
     def _oracle(self, X: Any, y: Any, *, reset: bool) -> Oracle:
         rows = self._rows(X, reset=reset)
-        truth = self._learn_targets(_one_label_each(y, rows), reset=reset)
+        truth = self._learn_targets(_one_label_each(y, len(rows.starts) - 1), reset=reset)
         costs = cost_matrix(self.costs, self.classes_)
         return self._pose(rows, Choice(truth, costs, self.rescaling == "slack"), reset=reset)
 
     def _pose(self, rows: Rows, choice: Choice, *, reset: bool) -> Oracle:
         return choice_oracle(rows, choice, self._size())
 
-    def _class_scores(self, rows: Rows) -> Array:
-        return all_scores(rows, self._blocks()["table"])
+    def _class_scores(self, X: Any) -> Array:
+        return self._products(X)
 
     def decision_function(self, X: Any) -> Array:
         """``(rows, labels)`` scores. Of two labels, the second's less the first's."""
-        scores = self._class_scores(self._rows(X))
+        scores = self._class_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
-        places = self._class_scores(self._rows(X)).argmax(axis=1)
+        places = self._class_scores(X).argmax(axis=1)
         return self.classes_[places]
 
     def _compared(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Any]:
-        rows = self._rows(X)
-        truth = self._places(_one_label_each(y, rows))
-        return truth, self._class_scores(rows).argmax(axis=1), sample_weight
+        guesses = self._class_scores(X).argmax(axis=1)
+        return self._places(_one_label_each(y, len(guesses))), guesses, sample_weight
 
 
-def _one_label_each(y: Any, rows: Rows) -> Array:
-    labels = read_targets(y, rows)
+def _one_label_each(y: Any, count: int) -> Array:
+    labels = read_targets(y, count)
     if labels.size != len(labels):
         raise DataError(
             f"y has shape {labels.shape}, and this model takes one label for each row. "

@@ -156,7 +156,7 @@ class MultiLabelSVM(Tabular):
 
     def _answers(self, y: Any, rows: Rows, *, reset: bool = False, extra: bool = False) -> Array:
         dense = y.toarray() if sparse.issparse(y) else y
-        answers = read_targets(dense, rows, nested=(list, tuple, np.ndarray))
+        answers = read_targets(dense, len(rows.starts) - 1, nested=(list, tuple, np.ndarray))
         if answers.ndim > 2 or not answers.size:
             raise DataError(f"y must be (rows, labels), and has shape {answers.shape}.")
         if reset:

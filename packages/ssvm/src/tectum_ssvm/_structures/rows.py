@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 
 from tectum import Array, DataError
 from tectum_ssvm._jit import kernel, leaf
+from tectum_ssvm._threads import in_chunks
 
 _VECTOR_WIDTH = 16
 """With fewer columns, numba's loops over them use no vectors."""
@@ -78,9 +79,7 @@ def as_matrix(matrix: Any, name: str) -> Any:
 def stack(matrices: Sequence[Any], name: str) -> tuple[Any, Array]:
     """Matrices end to end as one, and the offsets between them. ``name`` has a {} for the index."""
     try:  # at once, since a check of each costs more than decoding it
-        whole = (
-            sparse.vstack(matrices) if sparse.issparse(matrices[0]) else np.concatenate(matrices)
-        )
+        whole = _stacked(matrices) if sparse.issparse(matrices[0]) else np.concatenate(matrices)
         return as_matrix(whole, name), offsets_of([np.shape(matrix)[0] for matrix in matrices])
     except (TypeError, ValueError):
         is_empty = [isinstance(matrix, list) and not matrix for matrix in matrices]
@@ -96,6 +95,20 @@ def stack(matrices: Sequence[Any], name: str) -> tuple[Any, Array]:
             )
     lengths = [0 if is_empty[i] else parts[i].shape[0] for i in range(len(matrices))]
     return sparse.vstack(list(parts.values()), "csr"), offsets_of(lengths)
+
+
+def _stacked(matrices: Sequence[Any]) -> Any:
+    """SciPy's ``vstack`` takes longer over each matrix than decoding a short sentence does."""
+    if {getattr(matrix, "format", None) for matrix in matrices} != {"csr"}:
+        return sparse.vstack(matrices)
+    (width,) = {matrix.shape[1:] for matrix in matrices}
+    ends = np.concatenate([matrix.indptr for matrix in matrices])
+    lasts = offsets_of([len(matrix.indptr) for matrix in matrices])[1:] - 1
+    starts = offsets_of(np.delete(np.diff(ends), lasts[:-1]))
+    sized = list(zip(matrices, ends[lasts].tolist(), strict=True))
+    features = np.concatenate([matrix.indices[:size] for matrix, size in sized])
+    values = np.concatenate([matrix.data[:size] for matrix, size in sized])
+    return sparse.csr_array((values, features, starts), (len(starts) - 1, *width))
 
 
 @leaf
@@ -153,6 +166,13 @@ def score_row(rows: Rows, row: int, table: Array, scores: Array) -> None:
         a, x_a = features[p], values[p]
         for k in range(width):
             scores[k] += x_a * table[1 + a, k]
+
+
+def all_scores(rows: Rows, table: Array) -> Array:
+    """The product of every row with a table, whose last axes may be several."""
+    flat = np.require(table.reshape(len(table), -1), requirements=["C", "W"])
+    parts = in_chunks(lambda a, b: row_scores(rows, a, b, flat), len(rows.starts) - 1, least=1000)
+    return np.concatenate(parts).reshape(-1, *table.shape[1:])
 
 
 @kernel

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tectum import Array, DataError, Dataset
 from tectum_ssvm._structures.base import BuiltIn
 from tectum_ssvm._structures.labels import label_array
-from tectum_ssvm._structures.rows import Rows
+from tectum_ssvm._structures.rows import Rows, all_scores
 
 
 class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
@@ -48,6 +48,18 @@ class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
             del self._announced
 
     def _rows(self, X: Any, *, reset: bool = False) -> Rows:
+        return Rows.of(self._matrix(X, reset=reset), intercept=self.fit_intercept)
+
+    def _products(self, X: Any) -> Array:
+        """Of each row with the table of weights, whose last axes may be several."""
+        matrix, table = self._matrix(X), self._blocks()["table"]
+        if sparse.issparse(matrix):
+            return all_scores(Rows.of(matrix, intercept=self.fit_intercept), table)
+        products = np.tensordot(matrix, table[1:], 1)
+        products += self.fit_intercept * table[0]
+        return products
+
+    def _matrix(self, X: Any, *, reset: bool = False) -> Any:
         if not reset:
             check_is_fitted(self)
         try:
@@ -67,7 +79,7 @@ class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
             self.scaling_ = np.array([scaler.mean_ * self.fit_intercept, scaler.scale_])
         if self.scaling_ is not None:
             matrix = (matrix - self.scaling_[0]) / self.scaling_[1]
-        return Rows.of(matrix, intercept=self.fit_intercept)
+        return matrix
 
     def _learn_targets(self, y: Array, *, reset: bool) -> Array:
         if y.dtype.kind == "f":
@@ -81,7 +93,7 @@ class Tabular(ClassifierMixin, BuiltIn):  # type: ignore[misc]
         return self._learn_labels(y.ravel(), announced, reset=reset).reshape(y.shape)
 
 
-def read_targets(y: Any, rows: Rows, nested: tuple[type, ...] = (list, np.ndarray)) -> Array:
+def read_targets(y: Any, count: int, nested: tuple[type, ...] = (list, np.ndarray)) -> Array:
     """``y`` with an entry for each row: a label, or several in one of the ``nested`` types."""
     if y is None:
         raise DataError("These data have no labels.")
@@ -90,6 +102,6 @@ def read_targets(y: Any, rows: Rows, nested: tuple[type, ...] = (list, np.ndarra
         array = label_array(y) if is_labels else np.asarray(y)
     except ValueError as error:
         raise DataError("The rows of y differ in length.") from error
-    if array.shape[:1] != (len(rows.starts) - 1,):
-        raise DataError(f"X has {len(rows.starts) - 1} rows, and y has shape {array.shape}.")
+    if array.shape[:1] != (count,):
+        raise DataError(f"X has {count} rows, and y has shape {array.shape}.")
     return label_array(array.ravel()).reshape(array.shape)
