@@ -15,14 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tectum import Array, DataError, Dataset
-from tectum.reading import check_size, read_utf8
-from tectum_datasets._arrow import first, matches
+from tectum.reading import MAX_BYTES, check_size, read_utf8
+from tectum_datasets._arrow import any_matches, first, matches
 from tectum_datasets._formats import archive_pair, suffix
 from tectum_datasets._schema import Schema, Task, numbered
 from tectum_datasets._sheet import Sheet, text_memory
 from tectum_datasets._table import from_sheet
 
 MAX_DIMENSIONS = 10_000
+_LABEL_FACTS = "task", "label_type", "text_labels"
 _PAIR = re.compile(r"\(([^(),]+),([^(),]*)\)\s*,?")
 
 
@@ -48,12 +49,8 @@ def _recordings(path: Path, options: Mapping[str, Any]) -> Dataset:
         raise DataError(
             f"{path} has {len(inputs)} dimensions, and {schema.input_count} are expected."
         )
-    case = np.repeat(np.arange(len(lengths)), lengths)
+    case = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
     columns["case"] = pa.array(case)
-    if labels is not None:
-        longest = pc.max(pc.binary_length(labels)).as_py()
-        check_size(f"With its labels, {path}", 4 * longest * len(case), packed=path.stat().st_size)
-        columns["label"] = labels.take(case)
     starts = np.cumsum(lengths) - lengths
 
     def locate(row: int) -> str:
@@ -70,8 +67,32 @@ def _recordings(path: Path, options: Mapping[str, Any]) -> Dataset:
         per_step=False,
         ucr=True,
     )
-    data = from_sheet(sheet, layout, {"decimal": options.get("decimal")})
-    return replace(data, ids=data.ids.astype(int) + 1)
+    decimal = {"decimal": options.get("decimal")}
+    data = from_sheet(sheet, layout, decimal)
+    data = replace(data, ids=data.ids.astype(int) + 1)
+    if labels is None:
+        return data
+    # The labels are a table of their own, with a row for each recording.
+    named = [pa.chunked_array([one]) for one in (np.zeros(len(labels)), labels)]
+    sheet = Sheet(path, ["case", "label"], named, lambda row: f"line {lines.numbers[row]}")
+    return _with_labels(data, from_sheet(sheet, _for_labels(layout), decimal))
+
+
+def _for_labels(schema: Schema) -> Schema:
+    kept = {name: getattr(schema, name) for name in (*_LABEL_FACTS, "exact_names")}
+    missing = "drop" if schema.missing == "drop" else None
+    return Schema(("case",), ("label",), missing=missing, **kept)
+
+
+def _with_labels(data: Dataset, labelled: Dataset) -> Dataset:
+    """Either may have lost recordings to ``--missing drop``."""
+    if not np.array_equal(data.ids, labelled.ids):
+        _, ours, theirs = np.intersect1d(data.ids, labelled.ids, return_indices=True)
+        if not len(ours):
+            raise DataError("Every recording lacks its label or its values, so none is left.")
+        data, labelled = data.take(ours), labelled.take(theirs)
+    learnt = {name: labelled.schema[name] for name in _LABEL_FACTS if name in labelled.schema}
+    return replace(data, y=labelled.y, task=labelled.task, schema={**data.schema, **learnt})
 
 
 class _Lines:
@@ -80,8 +101,9 @@ class _Lines:
     def __init__(self, path: Path, encoding: str) -> None:
         self.path = path
         contents = read_utf8(path, encoding)
-        cells = sum(map(contents.count, b",;: \t")) + 4 * contents.count(b"\n")
-        check_size(f"Reading {path}", 2 * text_memory(contents, cells))
+        if 2 * text_memory(contents, 4 * len(contents)) > MAX_BYTES:  # or counting is not worth it
+            cells = sum(map(contents.count, b",;: \t")) + 4 * contents.count(b"\n")
+            check_size(f"Reading {path}", 2 * text_memory(contents, cells))
         lines = pa.array(contents.splitlines(), pa.large_string())
         self.texts, self.numbers = pc.utf8_trim_whitespace(lines), np.arange(1, len(lines) + 1)
         self.keep(np.flatnonzero(np.invert(matches(self.texts, r"^([#%]|[,;]*$)"))))
@@ -103,14 +125,16 @@ def _read_tsv(lines: _Lines) -> Recordings:
     """A label and then the values. NaN at the end pads a short recording."""
     top = lines.texts[0].as_py()
     separator = next((mark for mark in "\t;," if mark in top), " +")
-    texts = pc.replace_substring_regex(lines.texts, f'(?i)"|({separator} *(nan)?)+$', "")
-    rows = pc.split_pattern_regex(texts, separator)
-    lengths = pc.list_value_length(rows).to_numpy() - 1
-    for row in np.flatnonzero(lengths == 0)[:1]:
+    texts, padding = lines.texts, f'(?i)"|({separator} *(nan)?)+$'
+    if any_matches(texts, r'"|\D$'):
+        texts = pc.replace_substring_regex(texts, padding, "")
+    split = pc.split_pattern if len(separator) == 1 else pc.split_pattern_regex
+    halves = split(texts, separator, max_splits=1)
+    if (row := first(pc.equal(pc.list_value_length(halves), 1))) >= 0:
         raise lines.error(row, "a label and then values are expected.")
-    values = pc.utf8_trim_whitespace(pc.list_flatten(pc.list_slice(rows, 1)))
-    labels = pc.utf8_trim_whitespace(pc.list_element(rows, 0))
-    return "classification", labels, lengths, {"dimension1": values}
+    rows = split(pc.list_element(halves, 1), separator)
+    labels, values = map(pc.utf8_trim_whitespace, (pc.list_element(halves, 0), rows.flatten()))
+    return "classification", labels, pc.list_value_length(rows).to_numpy(), {"dimension1": values}
 
 
 def _read_ts(lines: _Lines) -> Recordings:

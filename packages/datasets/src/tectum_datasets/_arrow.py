@@ -29,8 +29,14 @@ def characters(cells: Any) -> Iterator[bytes]:
     """A column's cells run together, in pieces. That is far quicker to search than each cell."""
     for chunk in filter(len, cells.chunks):
         _, offsets, text = chunk.buffers()
-        ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+        kind = np.dtype(np.int32 if chunk.type == pa.string() else np.int64)
+        ends = np.frombuffer(offsets, kind, len(chunk) + 1, kind.itemsize * chunk.offset)
         yield bytes(memoryview(text or b"")[ends[0] : ends[-1]])
+
+
+def may_hold(cells: Any, letters: bytes) -> bool:
+    """Whether any cell holds one of these letters, or a null hides one."""
+    return any(letter in text for text in characters(cells) for letter in letters)
 
 
 def any_matches(cells: Any, pattern: str) -> bool:

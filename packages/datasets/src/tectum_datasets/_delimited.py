@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 
 from tectum import DataError
 from tectum.reading import MAX_BYTES, check_size, read_utf8, reading
-from tectum_datasets._arrow import characters, first, is_text, matches
+from tectum_datasets._arrow import first, is_text, matches, may_hold
 from tectum_datasets._cells import MAX_ROW_BYTES, USUAL_BLANKS, Body
 from tectum_datasets._examples import folded
 from tectum_datasets._numbers import ANY_NUMBER
@@ -188,7 +188,7 @@ def _check_quotes(sheet: Sheet, separator: str) -> None:
     for name, cells in zip(sheet.names, sheet.columns, strict=True):
         if not is_text(cells):
             continue
-        if any(b"\n" in text or b"\r" in text for text in characters(cells)):
+        if may_hold(cells, b"\r\n"):
             spans_lines = matches(cells, r"[\r\n]")
             holds_row = pc.greater_equal(pc.count_substring(cells, separator), len(sheet.names) - 1)
             if (row := first(pc.and_(spans_lines, holds_row))) >= 0:

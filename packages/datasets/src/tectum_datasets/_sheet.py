@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from tectum import Array, DataError
 from tectum.reading import ALWAYS_ALLOWED, MAX_EXPANSION, check_size
-from tectum_datasets._arrow import any_matches, characters, first, is_filled, is_text, matches
+from tectum_datasets._arrow import characters, first, is_filled, is_text, matches, may_hold
 from tectum_datasets._examples import Spellings
 from tectum_datasets._numbers import ANY_NUMBER, BLANK, NUMBER, parse_numbers, proven_mark
 
@@ -159,7 +159,12 @@ class Sheet:
     def _dictionary(self, name: str) -> Any:
         """A column's text as one of pyarrow's dictionary arrays."""
         if name not in self._dictionaries:
-            self._dictionaries[name] = self._as_text(name).dictionary_encode().combine_chunks()
+            cells = self.column(name)
+            is_whole = pa.types.is_integer(cells.type) and not cells.null_count
+            coded = (
+                (cells if is_whole else self._as_text(name)).dictionary_encode().combine_chunks()
+            )
+            self._dictionaries[name] = coded.cast(pa.dictionary(pa.int32(), pa.string()))
         return self._dictionaries[name]
 
     def _as_text(self, name: str) -> Any:
@@ -220,14 +225,14 @@ class Sheet:
     def decimal_mark(self, names: Sequence[str]) -> str:
         """The mark that most numbers prove. It is an error if it matters and none proves it."""
         texts = filter(is_text, map(self.parsed, names))
-        if not (self.decimal_comma_is_usual or any(any_matches(cells, ",") for cells in texts)):
+        if not (self.decimal_comma_is_usual or any(may_hold(cells, b",") for cells in texts)):
             return "."
         # Whichever mark wins, a number that proves the other is an error. So the top may decide.
         written = self.written
         if written and (mark := proven_mark(written.top[self._place(name)] for name in names)):
             return mark
         columns = ((name, cells) for name in names if is_text(cells := self.column(name)))
-        marked = {name: cells for name, cells in columns if any_matches(cells, "[.,]")}
+        marked = {name: cells for name, cells in columns if may_hold(cells, b".,")}
         if mark := proven_mark(marked.values()):
             return mark
         for name, cells in marked.items():
