@@ -52,9 +52,10 @@ class ContrastiveDivergence(Checked):
     def _update(
         self, machine: Machine, visible: Array, state: dict[str, Any], rng: np.random.Generator
     ) -> None:
+        dreamt_hidden: Any
         hidden = dreamt_hidden = machine.hidden_means(visible)
-        if self.persistent:
-            dreamt_hidden = state.get("chains", hidden[np.arange(self.batch_size) % len(hidden)])
+        if self.persistent and (dreamt_hidden := state.get("chains")) is None:
+            dreamt_hidden = hidden[np.arange(self.batch_size) % len(hidden)]
         for _ in range(self.steps):
             dreamt = machine.draw(machine.visible_means(coin_flips(dreamt_hidden, rng)), rng)
             dreamt_hidden = machine.hidden_means(dreamt)
@@ -64,8 +65,8 @@ class ContrastiveDivergence(Checked):
         # Both phases in one product: data count for the weights, and dreams against them.
         lr = float(self.lr or machine.usual_lr)
         counts = len(visible), len(dreamt)
-        shares = np.repeat(np.array([lr / counts[0], -lr / counts[1]], visible.dtype), counts)
-        all_visible, all_hidden = np.vstack([visible, dreamt]), np.vstack([hidden, dreamt_hidden])
+        shares = np.array([lr / counts[0], -lr / counts[1]], visible.dtype).repeat(counts)
+        all_visible, all_hidden = map(np.concatenate, ([visible, dreamt], [hidden, dreamt_hidden]))
         step = np.empty_like(machine.parameters)
         weight_step, hidden_step, visible_step = machine.parts(step)
         np.matmul(all_visible.T, shares[:, None] * all_hidden, out=weight_step)

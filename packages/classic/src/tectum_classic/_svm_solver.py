@@ -16,7 +16,12 @@ class Kernel(NamedTuple):
     degree: int
 
     def __call__(self, a: Any, b: Any) -> Array:
-        return pairwise_kernels(a, b, self.name, filter_params=True, **self.settings())
+        if self.name != "rbf" or sparse.issparse(a) or sparse.issparse(b):
+            return pairwise_kernels(a, b, self.name, filter_params=True, **self.settings())
+        # One product gives the whole exponent. scikit-learn takes five passes, and more in checks.
+        left = np.column_stack([a, np.vecdot(a, a), np.ones(len(a))]) * -self.gamma
+        exponents = left @ np.column_stack([-2 * b, np.ones(len(b)), np.vecdot(b, b)]).T
+        return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
 
     def settings(self) -> dict[str, Any]:
         return {"gamma": self.gamma, "degree": self.degree, "coef0": 1.0}

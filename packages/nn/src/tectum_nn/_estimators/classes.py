@@ -9,6 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from tectum import Array, DataError, SpecError
 from tectum.settings import NonNegative, check, require
 
+_LONGEST_TEXT = 64
+
 
 def find_classes(labels: Array, train: Array, weights: Array | None = None) -> tuple[Array, Array]:
     """The sorted classes in ``labels``, and the commonest in ``train`` as an array of one.
@@ -22,6 +24,15 @@ def find_classes(labels: Array, train: Array, weights: Array | None = None) -> t
         raise DataError(f"y has one class, {labels[0]}, and a classifier needs two or more.")
     counts = np.bincount(np.searchsorted(classes, train), weights)
     return classes, classes[[counts.argmax()]]
+
+
+def as_short_text(labels: Array) -> Array | None:
+    """Objects, as pandas has them, as NumPy's text, which sorts far sooner, if all are short."""
+    items = labels.ravel().tolist()
+    if set(map(type, items)) != {str}:
+        return None
+    is_short = all(len(text) <= _LONGEST_TEXT and text[-1:] != "\0" for text in set(items))
+    return np.array(items).reshape(labels.shape) if is_short else None
 
 
 def class_weights(setting: Any, classes: Array, totals: Array) -> Array:

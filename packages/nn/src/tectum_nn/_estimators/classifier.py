@@ -12,6 +12,7 @@ from tectum_nn._estimators.assembly import RECORDING_LAYERS
 from tectum_nn._estimators.base import NetworkEstimator
 from tectum_nn._estimators.classes import (
     as_probabilities,
+    as_short_text,
     class_weights,
     find_classes,
     macro_f1,
@@ -127,6 +128,8 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
                 f"y must be one label for each example or step, and has {y.width} columns. "
                 "For one-hot classes, pass y.argmax(-1)."
             )
+        if y.values.dtype.kind == "O" and (text := as_short_text(y.values)) is not None:
+            return y.holding(text)
         if y.values.dtype.kind == "O":
             is_missing = np.isin(y.values.astype(str), ["nan", "None", "<NA>"])
             is_text = np.vectorize(lambda label: isinstance(label, str))(y.values)
