@@ -4,19 +4,21 @@ import itertools
 import warnings
 
 import numpy as np
+import pandas as pd
 import pycrfsuite
 import torch
 from scipy import sparse
 from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from torch.nn.utils.rnn import pad_sequence
 
 import tectum
 from benchmarks.awkward.data import FOLDER, blobs, normal, short_sequences
 from benchmarks.eqprop import TorchLoop
 from benchmarks.timing import Contenders
+from tectum_classic import KernelSVM
 from tectum_eqprop import EqProp, EqPropClassifier
 from tectum_nn import NetworkClassifier, compare
 from tectum_ssvm import ChainSVM, MulticlassSVM, MultiLabelSVM
@@ -93,23 +95,34 @@ def fit_multiclass(count, width, classes) -> Contenders:
     return {"tectum": lambda: ours.fit(x, y), "LinearSVC": lambda: theirs.fit(x, y)}
 
 
-def fit_chain(count, labels) -> Contenders:
-    """Five passes each, over sentences of 12 tokens with 8 active features."""
+def chains(count, length, labels):
+    """Sentences with 8 active features a token, in each side's form, and their fits."""
     rng = np.random.default_rng(0)
-    y = rng.integers(labels, size=(count, 12))
-    active = (y[..., None] * 7 + rng.integers(40, size=(count, 12, 8))) * 8 + np.arange(8)
-    shape, starts = (12, int(active.max()) + 1), np.arange(0, 97, 8)
-    x = [sparse.csr_array((np.ones(96), one.ravel(), starts), shape) for one in active]
-    ours = ChainSVM(trainer="perceptron", epochs=5)
+    y = rng.integers(labels, size=(count, length))
+    active = (y[..., None] * 7 + rng.integers(40, size=(count, length, 8))) * 8 + np.arange(8)
+    shape, starts = (length, int(active.max()) + 1), 8 * np.arange(length + 1)
+    x = [sparse.csr_array((np.ones(8 * length), one.ravel(), starts), shape) for one in active]
+    items = list(map(pycrfsuite.ItemSequence, active.astype(str).tolist()))
     theirs = pycrfsuite.Trainer("ap", {"max_iterations": 5}, verbose=False)
-    for items, tags in zip(active.astype(str).tolist(), y.astype(str).tolist(), strict=True):
-        theirs.append(items, tags)
+    for sentence, tags in zip(items, y.astype(str).tolist(), strict=True):
+        theirs.append(sentence, tags)
 
     def fit():
         with warnings.catch_warnings(action="ignore"):
-            ours.fit(x, list(y))
+            return ChainSVM(trainer="perceptron", epochs=5).fit(x, list(y))
 
-    return {"tectum": fit, "CRFsuite": lambda: theirs.train(str(FOLDER / "chain"))}
+    return x, items, {"tectum": fit, "CRFsuite": lambda: theirs.train(str(FOLDER / "chain"))}
+
+
+def fit_chain(count, labels) -> Contenders:
+    return chains(count, 12, labels)[2]
+
+
+def predict_chain(count, length) -> Contenders:
+    x, items, fits = chains(count, length, 9)
+    (ours, _), theirs = (fit() for fit in fits.values()), pycrfsuite.Tagger()
+    theirs.open(str(FOLDER / "chain"))
+    return {"tectum": lambda: ours.predict(x), "CRFsuite": lambda: list(map(theirs.tag, items))}
 
 
 def fit_ragged(count) -> Contenders:
@@ -167,3 +180,22 @@ def compare_layers(count, seeds) -> Contenders:
         "tectum": lambda: compare(data, layers=layers, seeds=seeds, epochs=10),
         "cross_val_score": theirs,
     }
+
+
+def fit_frame(count) -> Contenders:
+    x, y = blobs(count, 11, 30)
+    x, y = pd.DataFrame(x).add_prefix("x"), "class " + pd.Series(y).astype(str)
+    model = classifier(["dense(70, relu)"], 200)
+    return {"tectum": lambda: model.fit(x, y), "MLPClassifier": lambda: sklearn_fit(x, y, 200)}
+
+
+def predict_multiclass(count, width, classes) -> Contenders:
+    (x, y), rows = blobs(3000, width, classes), normal(count, width).astype(float)
+    ours, theirs = MulticlassSVM().fit(x, y), LinearSVC().fit(x, y)
+    return {"tectum": lambda: ours.predict(rows), "LinearSVC": lambda: theirs.predict(rows)}
+
+
+def predict_kernel(count) -> Contenders:
+    (x, y), rows = blobs(3000, 23, 6), normal(count, 23).astype(float)
+    ours, theirs = KernelSVM(1, 0.05, scale=False).fit(x, y), SVC(C=1, gamma=0.05).fit(x, y)
+    return {"tectum": lambda: ours.predict(rows), "SVC": lambda: theirs.predict(rows)}

@@ -80,3 +80,12 @@ def read_svmlight(count) -> Contenders:
         "tectum": lambda: tectum.read_data(path),
         "scikit-learn": lambda: load_svmlight_file(path),
     }
+
+
+def read_recordings(count, steps) -> Contenders:
+    path = FOLDER / "Noise_TRAIN.tsv"
+    np.savetxt(path, np.c_[np.arange(count) % 3, normal(count, steps)], "%.6g", "\t")
+    return {
+        "tectum": lambda: tectum.read_data(path),
+        "pandas": lambda: arrays(pd.read_csv(path, sep="\t", header=None)),
+    }
