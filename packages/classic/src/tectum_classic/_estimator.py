@@ -104,6 +104,8 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _checked(self, X: Any, *targets: Any, reset: bool = False, **options: Any) -> Any:
         if not reset:
             check_is_fitted(self)
+        if not (reset or targets or options) and self._is_plain(X):
+            return X  # scikit-learn's checks take as long as predicting one row
         checker = self
         if isinstance(X, _Picked) and hasattr(self, "feature_names_in_"):
             checker = copy.copy(self)
@@ -111,6 +113,11 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         options = {"dtype": np.float64, "accept_sparse": self._TAKES_SPARSE and "csr", **options}
         with as_data_error():
             return validate_data(checker, X, *targets, reset=reset, **options)
+
+    def _is_plain(self, X: Any) -> bool:
+        if type(X) is not np.ndarray or X.dtype != float or hasattr(self, "feature_names_in_"):
+            return False
+        return X.shape[1:] == (self.n_features_in_,) and X.size > 0 and bool(np.isfinite(X).all())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that ``tectum.load`` opens."""

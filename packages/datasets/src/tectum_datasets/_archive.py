@@ -6,6 +6,7 @@ They are laid out as a table with a row for each step, and then read as any tabl
 import os
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,15 +15,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tectum import Array, DataError, Dataset
+from tectum import Array, DataError, Dataset, thread_limit
 from tectum.reading import MAX_BYTES, check_size, read_utf8
-from tectum_datasets._arrow import any_matches, first, matches
+from tectum_datasets._arrow import any_matches, first, matches, may_hold
 from tectum_datasets._formats import archive_pair, suffix
 from tectum_datasets._schema import Schema, Task, numbered
 from tectum_datasets._sheet import Sheet, text_memory
 from tectum_datasets._table import from_sheet
 
 MAX_DIMENSIONS = 10_000
+_PIECE_BYTES = 2**20
 _LABEL_FACTS = "task", "label_type", "text_labels"
 _PAIR = re.compile(r"\(([^(),]+),([^(),]*)\)\s*,?")
 
@@ -56,7 +58,7 @@ def _recordings(path: Path, options: Mapping[str, Any]) -> Dataset:
     def locate(row: int) -> str:
         return f"line {lines.numbers[case[row]]}, step {row - starts[case[row]] + 1}"
 
-    sheet = Sheet(path, list(columns), [pa.chunked_array([c]) for c in columns.values()], locate)
+    sheet = Sheet(path, list(columns), pa.table(columns).columns, locate)
     layout = replace(
         schema,
         input_columns=inputs,
@@ -126,15 +128,28 @@ def _read_tsv(lines: _Lines) -> Recordings:
     top = lines.texts[0].as_py()
     separator = next((mark for mark in "\t;," if mark in top), " +")
     texts, padding = lines.texts, f'(?i)"|({separator} *(nan)?)+$'
-    if any_matches(texts, r'"|\D$'):
+    if may_hold(pa.chunked_array([texts]), b'"') or any_matches(texts, r"\D$"):
         texts = pc.replace_substring_regex(texts, padding, "")
     split = pc.split_pattern if len(separator) == 1 else pc.split_pattern_regex
     halves = split(texts, separator, max_splits=1)
     if (row := first(pc.equal(pc.list_value_length(halves), 1))) >= 0:
         raise lines.error(row, "a label and then values are expected.")
-    rows = split(pc.list_element(halves, 1), separator)
-    labels, values = map(pc.utf8_trim_whitespace, (pc.list_element(halves, 0), rows.flatten()))
-    return "classification", labels, pc.list_value_length(rows).to_numpy(), {"dimension1": values}
+    labels, rests = pc.utf8_trim_whitespace(pc.list_element(halves, 0)), pc.list_element(halves, 1)
+    size = max(1, _PIECE_BYTES * len(rests) // rests.nbytes)
+    pieces = [rests[top : top + size] for top in range(0, len(rests), size)]
+
+    def cells(piece: Any) -> tuple[Array, Any]:
+        rows = split(piece, separator)
+        return pc.list_value_length(rows).to_numpy(), pc.utf8_trim_whitespace(rows.flatten())
+
+    with ThreadPoolExecutor(thread_limit()) as pool:
+        lengths, values = zip(*pool.map(cells, pieces), strict=True)
+    return (
+        "classification",
+        labels,
+        np.concatenate(lengths),
+        {"dimension1": pa.chunked_array(values)},
+    )
 
 
 def _read_ts(lines: _Lines) -> Recordings:

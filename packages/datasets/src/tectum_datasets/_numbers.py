@@ -1,11 +1,13 @@
 """Numbers as people write them, with either decimal mark."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tectum import thread_limit
 from tectum_datasets._arrow import matches
 
 MINUS = "\u2212"
@@ -34,10 +36,16 @@ def proven_mark(columns: Iterable[Any]) -> str | None:
 def plain_numbers(cells: Any) -> Any:
     """The numbers, if every cell is one as a program would write it, and else None."""
     try:
-        pc.cast(cells[:1], pa.float64())  # a cast goes on to the end after it has failed
-        return pc.cast(cells, pa.float64())
+        _as_floats(cells[:1])  # a cast goes on to the end after it has failed
+        with ThreadPoolExecutor(thread_limit()) as pool:
+            spread = pool.map if cells.num_chunks > 1 else map
+            return pa.chunked_array(spread(_as_floats, cells.chunks), pa.float64())
     except pa.ArrowInvalid:
         return None
+
+
+def _as_floats(cells: Any) -> Any:
+    return pc.cast(cells, pa.float64())
 
 
 def parse_numbers(cells: Any, decimal: str) -> Any:

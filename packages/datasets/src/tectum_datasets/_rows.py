@@ -21,7 +21,7 @@ class Rows:
     x: Array
     y: Array | None
     """``(rows, targets)``."""
-    ids: Array
+    ids: Array | None
     stamps: Array | None
     sequences: Sequences | None
     groups: Array | None
@@ -50,7 +50,7 @@ class Rows:
             x=self.x[kept],
             y=None if self.y is None else self.y[kept],
             labels=None,
-            ids=self.ids[kept],
+            ids=None if self.ids is None else self.ids[kept],
             stamps=None if self.stamps is None else self.stamps[kept],
             sequences=self.sequences and self.sequences.take(kept),
             groups=None if self.groups is None else self.groups[examples],

@@ -197,15 +197,15 @@ class Sheet:
 
     def numbers(self, name: str, decimal: str, advice: str = "") -> Array:
         """Finite numbers, and NaN for what is missing. True and false count as 1 and 0."""
-        return self.floats(name, decimal, advice).to_numpy()
+        return self.floats(name, decimal, advice).to_numpy().astype(float, copy=False)
 
     def floats(self, name: str, decimal: str, advice: str = "") -> Any:
-        """The same, as a column of pyarrow's."""
+        """The same, as a column of pyarrow's, which may be in single precision."""
         is_parsed = self.written and self.written.decimal == decimal
         cells = self.parsed(name) if is_parsed else self.column(name)
-        numbers = self._cast(
-            name, parse_numbers(cells, decimal) if is_text(cells) else cells, pa.float64()
-        )
+        numbers = parse_numbers(cells, decimal) if is_text(cells) else cells
+        if numbers.type != pa.float32():
+            numbers = self._cast(name, numbers, pa.float64())
         total = pc.sum(numbers, min_count=0).as_py()
         if numbers.null_count == cells.null_count and math.isfinite(total):
             return numbers

@@ -90,7 +90,7 @@ def from_sheet(sheet: Sheet, schema: Schema, options: Mapping[str, Any]) -> Data
         targets=targets,
         x=read_inputs(sheet, columns.inputs, schema, decimal),
         y=_targets(sheet, targets, schema, decimal, are_text=has_text_labels),
-        ids=_row_names(sheet),
+        ids=None if sequences else _row_names(sheet),
         stamps=stamps,
         sequences=sequences,
         groups=groups,

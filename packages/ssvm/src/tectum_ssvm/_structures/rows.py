@@ -105,9 +105,10 @@ def _stacked(matrices: Sequence[Any]) -> Any:
     ends = np.concatenate([matrix.indptr for matrix in matrices])
     lasts = offsets_of([len(matrix.indptr) for matrix in matrices])[1:] - 1
     starts = offsets_of(np.delete(np.diff(ends), lasts[:-1]))
-    sized = list(zip(matrices, ends[lasts].tolist(), strict=True))
-    features = np.concatenate([matrix.indices[:size] for matrix, size in sized])
-    values = np.concatenate([matrix.data[:size] for matrix, size in sized])
+    features = np.concatenate([matrix.indices for matrix in matrices])
+    values = np.concatenate([matrix.data for matrix in matrices])
+    if not len(features) == len(values) == starts[-1]:  # some have room to spare
+        return sparse.vstack(matrices)
     return sparse.csr_array((values, features, starts), (len(starts) - 1, *width))
 
 
