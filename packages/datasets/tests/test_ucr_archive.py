@@ -71,3 +71,14 @@ def test_a_training_file_or_its_folder_brings_the_test_file(tmp_path):
 def test_a_faulty_ts_file_names_the_cause(read, contents, message):
     with pytest.raises(DataError, match=message):
         read(contents, "a.ts")
+
+
+def test_quoted_padding_is_padding(read):
+    data = read('"1"\t"2"\t"3"\n"2"\t"4"\t"NaN"\n', "Toy_TRAIN.tsv")
+    assert [one.ravel().tolist() for one in data.x] == [[2, 3], [4]]
+
+
+def test_dropping_a_recording_keeps_the_others_labels(read):
+    text = "1\t2\t3\nNA\t4\t5\n3\t?\t?\n2\t6\t7\n"
+    data = read(text, "Toy_TRAIN.tsv", missing="drop", ucr="yes")
+    assert (data.ids.tolist(), data.y.tolist(), data.x[1][0].tolist()) == ([1, 4], [1, 2], [6])

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from tectum import Array, DataError, Dataset, thread_limit
 from tectum.reading import MAX_BYTES, check_size, read_utf8
-from tectum_datasets._arrow import any_matches, first, matches, may_hold
+from tectum_datasets._arrow import any_matches, first, matches
 from tectum_datasets._formats import archive_pair, suffix
 from tectum_datasets._schema import Schema, Task, numbered
 from tectum_datasets._sheet import Sheet, text_memory
@@ -103,6 +103,7 @@ class _Lines:
     def __init__(self, path: Path, encoding: str) -> None:
         self.path = path
         contents = read_utf8(path, encoding)
+        self.has_quotes = b'"' in contents
         if 2 * text_memory(contents, 4 * len(contents)) > MAX_BYTES:  # or counting is not worth it
             cells = sum(map(contents.count, b",;: \t")) + 4 * contents.count(b"\n")
             check_size(f"Reading {path}", 2 * text_memory(contents, cells))
@@ -127,9 +128,9 @@ def _read_tsv(lines: _Lines) -> Recordings:
     """A label and then the values. NaN at the end pads a short recording."""
     top = lines.texts[0].as_py()
     separator = next((mark for mark in "\t;," if mark in top), " +")
-    texts, padding = lines.texts, f'(?i)"|({separator} *(nan)?)+$'
-    if may_hold(pa.chunked_array([texts]), b'"') or any_matches(texts, r"\D$"):
-        texts = pc.replace_substring_regex(texts, padding, "")
+    texts = pc.replace_substring(lines.texts, '"', "") if lines.has_quotes else lines.texts
+    if any_matches(texts, r"\D$"):
+        texts = pc.replace_substring_regex(texts, f"(?i)({separator} *(nan)?)+$", "")
     split = pc.split_pattern if len(separator) == 1 else pc.split_pattern_regex
     halves = split(texts, separator, max_splits=1)
     if (row := first(pc.equal(pc.list_value_length(halves), 1))) >= 0:
