@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,9 +59,11 @@ class Evaluator:
     def _one_by_one(self, arguments: tuple[Array, ...]) -> list[Any]:
         """This also finds which rows made a vectorised call raise."""
         workers = self._workers
-        cuts = workers.shares(len(arguments[0])) if workers.are_used else [slice(None)]
-        shares = ([argument[rows] for argument in arguments] for rows in cuts)
-        outcomes = [outcome for share in workers.map(shares) for outcome in share]
+        if workers.are_used:
+            shares = ([a[rows] for a in arguments] for rows in workers.shares(len(arguments[0])))
+            outcomes = [outcome for share in workers.map(shares) for outcome in share]
+        else:
+            outcomes = _attempt_each(self.function, self.vectorized, arguments)
         self.first_error = self.first_error or next((error for _, error in outcomes if error), "")
         if not self._shape and all(isinstance(value, float) for value, _ in outcomes):
             return [value for value, _ in outcomes]
@@ -91,14 +93,14 @@ def shared_losses(problem: BlackBox) -> Iterator[Callable[[Array, tuple[int, ...
 
 
 def _attempt_each(
-    function: Callable[..., Any], vectorized: bool, arguments: list[Array]
+    function: Callable[..., Any], vectorized: bool, arguments: Sequence[Array]
 ) -> list[tuple[Any, str]]:
-    rows = zip(*(a[:, None] if vectorized else a for a in arguments), strict=True)
-    return [_attempt(function, row) for row in rows]
+    places = (slice(at, at + 1) if vectorized else at for at in range(len(arguments[0])))
+    return [_attempt(function, [argument[at] for argument in arguments]) for at in places]
 
 
-def _attempt(function: Callable[..., Any], arguments: tuple[Array, ...]) -> tuple[Any, str]:
+def _attempt(function: Callable[..., Any], arguments: Sequence[Array]) -> tuple[Any, str]:
     try:
-        return function(*(argument.copy() for argument in arguments)), ""
+        return function(*[argument.copy() for argument in arguments]), ""
     except Exception:
         return np.nan, traceback.format_exc()

@@ -184,15 +184,15 @@ class Search(Saved):
         own = slice(-1 if self._probes else None)
         self.optimiser.update(method, asked[own], told[own], self._rng(1))
         method["generation"] += 1
-        first = told.reshape(len(told), -1)[:, 0]
+        first = told if told.ndim == 1 else told[:, 0]
         if self.optimiser.multi_objective:
             front = method["front"]
             state["best"] = front["x"][0]
             state["loss"] = math.inf if front["violation"] else float(front["losses"][0, 0])
         elif method["noisy"] and np.isfinite(first).any():
             state["loss"] = float(first[np.isfinite(first)].mean())
-        elif first.min() < state["loss"]:
-            state["best"], state["loss"] = asked[first.argmin()].copy(), float(first.min())
+        elif (least := first.item(best := first.argmin())) < state["loss"]:
+            state["best"], state["loss"] = asked[best].copy(), least
         state["asked"] = None
         state["evaluations"] += len(asked)
         state["failures"] += failed
@@ -242,11 +242,17 @@ class Search(Saved):
         told, count = np.array(losses, dtype=float), len(self.state["asked"])
         if told.shape == (count, 1):
             told = told[:, 0]
-        if told.shape[:1] != (count,) or told.ndim > 1 + self.optimiser.multi_objective:
+        if (
+            told.shape[:1] != (count,)
+            or told.ndim > 1 + self.optimiser.multi_objective
+            or not told.size
+        ):
             raise DataError(
                 f"Expected one loss for each of {count} candidates, not an array of shape "
                 f"{told.shape}. Several objectives need nsga2."
             )
+        if told.item(told.argmin()) > -math.inf:  # argmin finds NaN too, and is quick
+            return told, 0
         failed = ~(told > -np.inf).reshape(count, -1).all(axis=1)
         told[failed] = np.inf
         return told, int(failed.sum())

@@ -63,7 +63,7 @@ class NelderMead(Optimiser):
 
     def _begin_iteration(self, state: State) -> None:
         order = state["losses"].argsort()
-        simplex, losses = state["simplex"][order], state["losses"][order]
+        simplex, losses = state["simplex"].take(order, axis=0), state["losses"][order]
         is_level = float(losses[-1]) - float(losses[0]) <= self.tol
         is_done = is_level and abs(simplex - simplex[0]).max() <= self.tol
         state.update(simplex=simplex, losses=losses, x=simplex[0].copy(), converged=bool(is_done))
@@ -73,7 +73,9 @@ class NelderMead(Optimiser):
 def _want(state: State, move: str, reach: float) -> None:
     """Ask for a point on the line from the worst corner through the centre of the others."""
     others, worst = state["simplex"][:-1], state["simplex"][-1:]
-    state.update(move=move, wanted=(1 + reach) * (others.sum(axis=0) / len(others)) - reach * worst)
+    state.update(
+        move=move, wanted=(1 + reach) * (np.add.reduce(others) / len(others)) - reach * worst
+    )
 
 
 def _replace_worst(state: State, point: Array, loss: float) -> None:
