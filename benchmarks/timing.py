@@ -75,7 +75,7 @@ def milliseconds(seconds: float) -> str:
 
 def ratio(value: float, target: float | None = None) -> str:
     if target is None:
-        return f"{value:.1f}x"
+        return f"{value:.{1 if value >= 0.1 else 2}f}x"
     return f"{value:.1f}x ({target:g}x{'' if value >= target else ', missed'})"
 
 

@@ -54,7 +54,7 @@ PREDICT = [
 ]
 COMPARE = [
     ("2 layers on 20 seeds, 300 rows", estimators.compare_layers, 300, 20),
-    ("2 layers on 4 seeds, 30,000 rows", estimators.compare_layers, 30_000, 4),
+    ("2 layers on 6 seeds, 30,000 rows", estimators.compare_layers, 30_000, 6),
 ]
 MINIMIZE = [
     ("cmaes, 3 parameters, 600 evaluations", optimisers.cmaes, 3, 600),

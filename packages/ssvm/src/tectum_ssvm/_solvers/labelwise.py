@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tectum import Array, Scores
+from tectum import Array, Scores, require_memory
 from tectum_ssvm._jit import kernel, leaf
 from tectum_ssvm._problem import StructuredProblem
 from tectum_ssvm._solvers.label_weights import Examples, add_row, announce, score_one, squared_norms
@@ -72,6 +72,8 @@ class Labelwise(Solver):
 
 def _task_of(problem: StructuredProblem) -> _Task:
     rows, truth = Rows(*problem.oracle.data[:4]), LabelSet(*problem.oracle.data[4:]).truth
+    job = f"Training {truth.shape[1]:,} labels on {len(truth):,} examples"
+    require_memory(3 * 8 * truth.size, job, "Use fewer.")  # the masses, and the fit loop's copies
     features = problem.oracle.size // truth.shape[1] - 1
     curvatures = np.maximum(4 * problem.costs * squared_norms(rows, features), 1e-100)
     answers = np.ascontiguousarray(4 * truth.T - 2, np.int8)
