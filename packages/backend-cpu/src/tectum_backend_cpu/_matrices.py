@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from tectum.compiler import (
     BATCH,
-    SHARED,
     Buffer,
     Op,
     Operation,
@@ -25,6 +24,7 @@ from tectum.compiler import (
     Role,
     Schedule,
     Stage,
+    is_shared_product,
 )
 from tectum_backend_cpu._memory import Home, Memory
 
@@ -36,18 +36,16 @@ _HUGE = 2**17
 
 def packed_matrix(stage: Stage) -> Hashable:
     """What names the packed form of the matrix that a stage multiplies by, if it packs one."""
-    is_product = isinstance(stage, Operation) and stage.node.op is Op.MATMUL
-    if isinstance(stage, Operation) and is_product and stage.sources[1].shape.axis is SHARED:
+    if isinstance(stage, Operation) and is_shared_product(stage):
         return stage.sources[1], stage.node.attr
     return None
 
 
 def is_huge(stage: Stage) -> bool:
     """Whether it is a product whose matrix crowds one core's own cache."""
-    is_product = isinstance(stage, Operation) and (
-        packed_matrix(stage) or stage.node.op is Op.OUTER
-    )
-    return bool(is_product) and stage.sources[0].shape.width * stage.shape.width >= _HUGE
+    is_outer = isinstance(stage, Operation) and stage.node.op is Op.OUTER
+    is_product = is_outer or is_shared_product(stage)
+    return is_product and stage.sources[0].shape.width * stage.shape.width >= _HUGE
 
 
 class Gathered(NamedTuple):

@@ -21,11 +21,12 @@ from tectum.compiler import (
     Stage,
     Sweep,
     Write,
+    is_shared_product,
     schedule,
 )
 from tectum_backend_cupy._codegen.kernels import kernels_of
 from tectum_backend_cupy._codegen.module import Launch, Module
-from tectum_backend_cupy._codegen.persistent import Persistent, is_shared_product
+from tectum_backend_cupy._codegen.persistent import Persistent
 from tectum_backend_cupy._codegen.prelude import frame_type, prelude
 from tectum_backend_cupy._memory import Memory
 

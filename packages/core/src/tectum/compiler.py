@@ -27,6 +27,7 @@ from tectum._schedule.plan import (
     Stage,
     Sweep,
     Write,
+    is_shared_product,
     stages_of,
 )
 from tectum._schedule.schedule import schedule
@@ -35,6 +36,6 @@ __all__ = [
     "BATCH", "NOISE_BITS", "SEQUENCE", "SHARED", "Axis", "Batch", "Buffer", "Call", "Executable",
     "Interpreter", "Kernel", "Lifetime", "Loop", "Mode", "Op", "Operation", "Operations", "Part",
     "Phase", "Place", "Pointwise", "Program", "Role", "Schedule", "Session", "Shape", "Stage",
-    "Sweep", "Write", "argument", "choose_backend", "index_error", "is_on_device", "noise",
-    "noise_key", "schedule", "stages_of", "tracing",
+    "Sweep", "Write", "argument", "choose_backend", "index_error", "is_on_device",
+    "is_shared_product", "noise", "noise_key", "schedule", "stages_of", "tracing",
 ]  # fmt: skip

@@ -4,12 +4,11 @@ import functools
 import operator
 from collections.abc import Callable
 
-from tectum.compiler import SHARED, Op, Operation, Place
+from tectum.compiler import SHARED, Op, Operation, Place, is_shared_product
 from tectum_backend_cpu._codegen.context import Row, Span
 from tectum_backend_cpu._codegen.pointwise import Reduction, lanes_for, maximum
 from tectum_backend_cpu._codegen.products import emit_outer, emit_product
 from tectum_backend_cpu._ir import F64, I64, Cell, Pointer, Var
-from tectum_backend_cpu._matrices import packed_matrix
 
 Emitter = Callable[[Operation, Span], None]
 EMITTERS: dict[Op, Emitter] = {Op.OUTER: emit_outer}
@@ -22,7 +21,7 @@ def emits(op: Op) -> Callable[[Emitter], Emitter]:
 
 @emits(Op.MATMUL)
 def matmul(stage: Operation, span: Span) -> None:
-    if packed_matrix(stage):
+    if is_shared_product(stage):
         emit_product(stage, span)
         return
     with span.rows() as row:

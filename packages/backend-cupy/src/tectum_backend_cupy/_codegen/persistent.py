@@ -6,7 +6,7 @@ Examples never meet, so there is no barrier across the grid.
 
 from collections.abc import Sequence
 
-from tectum.compiler import SHARED, Buffer, Op, Operation, Place, Role, Stage
+from tectum.compiler import Buffer, Operation, Place, Role, Stage, is_shared_product
 from tectum_backend_cupy._codegen.module import WARP, Launch, Module, team_for
 from tectum_backend_cupy._codegen.operations import emit_stage, matrix_strides
 from tectum_backend_cupy._codegen.site import HERE, Site
@@ -16,11 +16,6 @@ WEIGHT_BYTES = 160 * 4
 """Of a thread's 255 registers, which 256 threads can each have on every architecture."""
 _CHIP_BYTES = 46 * 2**10
 """A little under the shared memory that a block can have without asking."""
-
-
-def is_shared_product(stage: Stage) -> bool:
-    is_product = isinstance(stage, Operation) and stage.node.op is Op.MATMUL
-    return is_product and stage.sources[1].shape.axis is SHARED
 
 
 class Persistent:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tectum._graph.value import SHARED, Axis, Shape, Value
+from tectum._graph.value import SHARED, Axis, Op, Shape, Value
 
 
 class Role(enum.Enum):
@@ -133,6 +133,12 @@ class Operation:
 
 Stage = Pointwise | Operation
 """The unit of work that a backend renders."""
+
+
+def is_shared_product(stage: Stage) -> bool:
+    """Whether it multiplies by a matrix that all examples have in common."""
+    is_product = isinstance(stage, Operation) and stage.node.op is Op.MATMUL
+    return is_product and stage.sources[1].shape.axis is SHARED
 
 
 @dataclass(eq=False)
