@@ -6,7 +6,6 @@ They are laid out as a table with a row for each step, and then read as any tabl
 import os
 import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tectum import Array, DataError, Dataset, thread_limit
+from tectum import Array, DataError, Dataset
 from tectum.reading import MAX_BYTES, check_size, read_utf8
 from tectum_datasets._arrow import any_matches, first, matches
 from tectum_datasets._formats import archive_pair, suffix
 from tectum_datasets._schema import Schema, Task, numbered
 from tectum_datasets._sheet import Sheet, text_memory
 from tectum_datasets._table import from_sheet
+from tectum_datasets._threads import in_threads
 
 MAX_DIMENSIONS = 10_000
 _PIECE_BYTES = 2**20
@@ -143,14 +143,9 @@ def _read_tsv(lines: _Lines) -> Recordings:
         rows = split(piece, separator)
         return pc.list_value_length(rows).to_numpy(), pc.utf8_trim_whitespace(rows.flatten())
 
-    with ThreadPoolExecutor(thread_limit()) as pool:
-        lengths, values = zip(*pool.map(cells, pieces), strict=True)
-    return (
-        "classification",
-        labels,
-        np.concatenate(lengths),
-        {"dimension1": pa.chunked_array(values)},
-    )
+    lengths, values = zip(*in_threads(cells, pieces), strict=True)
+    columns = {"dimension1": pa.chunked_array(values)}
+    return "classification", labels, np.concatenate(lengths), columns
 
 
 def _read_ts(lines: _Lines) -> Recordings:

@@ -1,7 +1,6 @@
 """The rows below a CSV file's header, parsed into columns by all threads."""
 
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
@@ -11,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tectum import thread_limit
 from tectum_datasets._arrow import is_filled, is_text
+from tectum_datasets._threads import in_threads
 
 MAX_ROW_BYTES = 2**24
 USUAL_BLANKS = "", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "?", "-"
@@ -39,11 +38,10 @@ class Body:
         }
         if self.start == len(self.contents):
             return [pa.chunked_array([], one) for one in types.values()]
-        pieces = (memoryview(self.contents)[start:end] for start, end in pairwise(self._cuts()))
+        pieces = [memoryview(self.contents)[start:end] for start, end in pairwise(self._cuts())]
         # pyarrow's own threads may hang a process that exits while they hold Python's objects.
-        with ThreadPoolExecutor(thread_limit()) as pool:
-            tables = pool.map(lambda piece: self._rows(piece, types, decimal), pieces)
-            return pa.concat_tables(tables).columns
+        tables = in_threads(lambda piece: self._rows(piece, types, decimal), pieces)
+        return pa.concat_tables(tables).columns
 
     def _cuts(self) -> Iterator[int]:
         """The body's two ends, and between them starts of lines that are surely outside quotes."""

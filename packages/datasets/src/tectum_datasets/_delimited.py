@@ -186,9 +186,7 @@ def _are_plain(cells: Sequence[str], decimal: str) -> bool:
 def _check_quotes(sheet: Sheet, separator: str) -> None:
     """A quote that is left open makes one cell of the rows below it, and that is valid CSV."""
     for name, cells in zip(sheet.names, sheet.columns, strict=True):
-        if not is_text(cells):
-            continue
-        if may_hold(cells, b"\r\n"):
+        if is_text(cells) and may_hold(cells, b"\r\n"):
             spans_lines = matches(cells, r"[\r\n]")
             holds_row = pc.greater_equal(pc.count_substring(cells, separator), len(sheet.names) - 1)
             if (row := first(pc.and_(spans_lines, holds_row))) >= 0:

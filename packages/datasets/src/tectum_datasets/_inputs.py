@@ -1,7 +1,6 @@
 """A table's input columns as numbers. A column of text becomes one input for each category."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
@@ -10,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tectum import Array, DataError, thread_limit
+from tectum import Array, DataError
 from tectum.reading import check_size
 from tectum_datasets._arrow import is_text, matches
 from tectum_datasets._examples import Sequences, Spellings, check_spellings
 from tectum_datasets._numbers import ANY_NUMBER, BLANK, plain_numbers
 from tectum_datasets._schema import Schema
 from tectum_datasets._sheet import Sheet
+from tectum_datasets._threads import in_threads
 
 MAX_CATEGORIES = 1000
 FEW_CATEGORIES = 10
@@ -106,12 +106,13 @@ def _place_columns(x: Array, columns: Mapping[int, Any]) -> None:
     places = list(columns) if len(columns) < x.shape[1] else slice(None)
     table = pa.table(list(columns.values()), list(map(str, columns)))
     blocks = table.to_batches(max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(len(columns), 1)))
+    starts = list(accumulate(map(len, blocks), initial=0))
 
-    def place(block: Any, start: int) -> None:
-        x[start : start + len(block), places] = block.to_tensor(null_to_nan=True, row_major=False)
+    def place(at: int) -> None:
+        block = blocks[at].to_tensor(null_to_nan=True, row_major=False)
+        x[starts[at] : starts[at + 1], places] = block
 
-    with ThreadPoolExecutor(thread_limit()) as pool:
-        list(pool.map(place, blocks, accumulate(map(len, blocks), initial=0)))
+    in_threads(place, range(len(blocks)))
 
 
 def _mark_categories(block: Array, sheet: Sheet, name: str, categories: Sequence[str]) -> None:

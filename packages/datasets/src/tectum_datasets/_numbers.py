@@ -1,14 +1,13 @@
 """Numbers as people write them, with either decimal mark."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tectum import thread_limit
 from tectum_datasets._arrow import matches
+from tectum_datasets._threads import in_threads
 
 MINUS = "\u2212"
 # What may stand between thousands, for each decimal mark.
@@ -37,9 +36,7 @@ def plain_numbers(cells: Any) -> Any:
     """The numbers, if every cell is one as a program would write it, and else None."""
     try:
         _as_floats(cells[:1])  # a cast goes on to the end after it has failed
-        with ThreadPoolExecutor(thread_limit()) as pool:
-            spread = pool.map if cells.num_chunks > 1 else map
-            return pa.chunked_array(spread(_as_floats, cells.chunks), pa.float64())
+        return pa.chunked_array(in_threads(_as_floats, cells.chunks), pa.float64())
     except pa.ArrowInvalid:
         return None
 
@@ -59,4 +56,4 @@ def parse_numbers(cells: Any, decimal: str) -> Any:
     cells = pc.if_else(is_number, cells, None)
     cells = pc.replace_substring_regex(cells, GROUPING[decimal], "")
     cells = pc.replace_substring(pc.replace_substring(cells, decimal, "."), MINUS, "-")
-    return pc.cast(cells, pa.float64())
+    return _as_floats(cells)

@@ -180,7 +180,7 @@ class Sheet:
         cells = self._as_text(name)
         self._require_room(name, width := pc.max(pc.utf8_length(cells)).as_py())
         padded = b"".join(characters(pc.utf8_rpad(cells, width, "\0"))).decode()
-        return np.array([padded], f"U{len(padded)}").view(f"U{width}")
+        return np.frombuffer(bytearray(padded, "utf-32-le"), f"<U{width}")
 
     def as_array(self, name: str, texts: list[str]) -> Array:
         """A column's distinct texts."""
