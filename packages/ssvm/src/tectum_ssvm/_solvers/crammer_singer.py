@@ -16,9 +16,9 @@ from tectum_ssvm._solvers.label_weights import (
     Examples,
     add_row,
     announce,
+    curvatures,
     score_all,
     score_some,
-    squared_norms,
 )
 from tectum_ssvm._solvers.solver import Bounds, Solver, State
 from tectum_ssvm._solvers.working_set import WorkingSet
@@ -33,7 +33,6 @@ _OF_FULL_GAP, _OF_TOLERANCE = 0.05, 0.25
 """The short passes end once their gap is this share of the full pass's, or of what is allowed."""
 _MOST_SHORT_WORK = 8
 """In full passes."""
-_AHEAD = 3
 
 
 class _Task(NamedTuple):
@@ -93,8 +92,8 @@ class CrammerSinger(Solver):
 def _task_of(problem: StructuredProblem) -> _Task:
     rows, choice = Rows(*problem.oracle.data[:4]), Choice(*problem.oracle.data[4:])
     features = problem.oracle.size // len(choice.costs) - 1
-    curvatures = np.maximum(problem.costs * squared_norms(rows, features), 1e-100)
-    return _Task(Examples.of(rows, features), choice.truth, choice.costs, problem.costs, curvatures)
+    examples, bends = Examples.of(rows, features), curvatures(rows, features, problem.costs)
+    return _Task(examples, choice.truth, choice.costs, problem.costs, bends)
 
 
 def _objective(problem: StructuredProblem, task: _Task, weights: Array) -> float:
@@ -200,8 +199,7 @@ def _short_pass(task: _Task, lists: _Lists, order: Array, table: Array) -> tuple
 @leaf
 def _look_ahead(task: _Task, order: Array, turn: int, places: Array) -> None:
     """``places`` has a row for each example too."""
-    soon = order[min(turn + _AHEAD, len(order) - 1)]
-    announce(task.examples, soon)
+    soon = announce(task.examples, order, turn)
     prefetch(task.truth, soon)
     prefetch(task.curvatures, soon)
     prefetch(task.costs, soon)

@@ -14,6 +14,7 @@ from tectum_ssvm._jit import kernel, leaf
 from tectum_ssvm._structures.rows import Rows, four_scores, score_row
 
 _LANES = 8
+_AHEAD = 3
 _PREFETCHED = 64
 """Of a longer row, the processor sees the rest coming."""
 
@@ -50,8 +51,13 @@ def _filled(rows: Rows, full: Array) -> Array:
     return full
 
 
+def curvatures(rows: Rows, features: int, costs: Array) -> Array:
+    """Of the dual in each example's mass. A row of zeros gets a tiny one, to be divided by."""
+    return np.maximum(costs * _squared_norms(rows, features), 1e-100)
+
+
 @kernel
-def squared_norms(rows: Rows, width: int) -> Array:
+def _squared_norms(rows: Rows, width: int) -> Array:
     """Of each row with its constant feature. A CSR row may name a feature twice."""
     starts, features, values, intercept = rows
     squares, row_sums = np.full(len(starts) - 1, 1.0 if intercept else 0.0), np.zeros(width)
@@ -67,16 +73,21 @@ def squared_norms(rows: Rows, width: int) -> Array:
 
 
 @leaf
-def announce(examples: Examples, row: int) -> None:
-    """Start loading a row. In random order, waiting for it takes longer than its arithmetic."""
+def announce(examples: Examples, order: Array, turn: int) -> int:
+    """Start loading a row whose turn is near, and return it.
+
+    In random order, waiting for a row takes longer than its arithmetic.
+    """
     (starts, features, values, _), full = examples
+    row: int = order[min(turn + _AHEAD, len(order) - 1)]
     if len(full):
         for column in range(0, min(full.shape[1], _PREFETCHED) + 1, _LANES):
             prefetch(full, row * full.shape[1] + column)
-        return
+        return row
     for entry in range(starts[row], min(starts[row + 1], starts[row] + _PREFETCHED), _LANES):
         prefetch(features, entry)
         prefetch(values, entry)
+    return row
 
 
 @functools.partial(leaf, fastmath={"reassoc", "contract"})  # to sum a vector at a time

@@ -10,7 +10,7 @@ import numpy as np
 from tectum import Array, Scores, require_memory
 from tectum_ssvm._jit import kernel, leaf
 from tectum_ssvm._problem import StructuredProblem
-from tectum_ssvm._solvers.label_weights import Examples, add_row, announce, score_one, squared_norms
+from tectum_ssvm._solvers.label_weights import Examples, add_row, announce, curvatures, score_one
 from tectum_ssvm._solvers.solver import Bounds, Solver, State
 from tectum_ssvm._structures.multilabel import LabelSet, has_independent_labels
 from tectum_ssvm._structures.rows import Rows
@@ -23,7 +23,6 @@ _OF_FULL_GAP, _OF_TOLERANCE = 0.02, 0.1
 """A label's passes end once their gap is this share of the first one's, or of what is allowed."""
 _MOST_WORK = 8
 """In full passes."""
-_AHEAD = 3
 
 
 class _Task(NamedTuple):
@@ -75,9 +74,9 @@ def _task_of(problem: StructuredProblem) -> _Task:
     job = f"Training {truth.shape[1]:,} labels on {len(truth):,} examples"
     require_memory(3 * 8 * truth.size, job, "Use fewer.")  # the masses, and the fit loop's copies
     features = problem.oracle.size // truth.shape[1] - 1
-    curvatures = np.maximum(4 * problem.costs * squared_norms(rows, features), 1e-100)
+    examples, bends = Examples.of(rows, features), curvatures(rows, features, 4 * problem.costs)
     answers = np.ascontiguousarray(4 * truth.T - 2, np.int8)
-    return _Task(Examples.of(rows, features), answers, problem.costs, curvatures)
+    return _Task(examples, answers, problem.costs, bends)
 
 
 def _each_label(loop: Callable[..., Any], task: _Task, *arguments: object) -> list[Any]:
@@ -145,7 +144,7 @@ def _pass(
         order[place], order[other] = order[other], order[place]
     left, gap = 0, 0.0
     for turn in range(len(order)):
-        announce(task.examples, order[min(turn + _AHEAD, len(order) - 1)])
+        announce(task.examples, order, turn)
         example = order[turn]
         violation, old = _violation(task, label, example, table), masses[example]
         gap += task.costs[example] * (max(violation, 0.0) - old * violation)
