@@ -179,14 +179,21 @@ class NetworkEstimator(Estimator):
                 else "This model was trained on a table, and was given sequences."
             )
         if x is None:
-            rows = self._validate(X, reset=reset, ensure_all_finite=False)
+            rows = self._as_matrix(X, reset=reset)
             return Table(rows).numbers("X", precision_for(rows))
         first = (as_list(X) or [None])[0]
         sample = first if hasattr(first, "columns") else x.values[:1]  # a data frame has names
-        self._validate(sample, reset=reset, ensure_all_finite=False)
+        self._as_matrix(sample, reset=reset)
         if x.layout and not x.layout.is_end_to_end:
             x = x.take(np.arange(len(x)))
         return x.numbers("X", precision_for(x.values))
+
+    def _as_matrix(self, X: Any, *, reset: bool) -> Any:
+        is_floats = type(X) is np.ndarray and X.dtype.kind == "f" and X.size > 0
+        is_by_position = not (reset or self.expects_frames_)
+        if is_floats and is_by_position and X.shape[1:] == (self.n_features_in_,):
+            return X  # scikit-learn's checks take twice as long as predicting one row
+        return self._validate(X, reset=reset, ensure_all_finite=False)
 
     def _read_labelled(self, x: Table, y: Any, weights: Any) -> Labelled:
         if y is None:

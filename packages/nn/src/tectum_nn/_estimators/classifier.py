@@ -128,9 +128,9 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc
                 f"y must be one label for each example or step, and has {y.width} columns. "
                 "For one-hot classes, pass y.argmax(-1)."
             )
-        if y.values.dtype.kind == "O" and (text := as_short_text(y.values)) is not None:
-            return y.holding(text)
         if y.values.dtype.kind == "O":
+            if (text := as_short_text(y.values)) is not None:
+                return y.holding(text)
             is_missing = np.isin(y.values.astype(str), ["nan", "None", "<NA>"])
             is_text = np.vectorize(lambda label: isinstance(label, str))(y.values)
             y.require(is_text | ~is_missing, "y", "a label")

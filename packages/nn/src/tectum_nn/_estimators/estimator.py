@@ -170,21 +170,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         """scikit-learn's ``validate_data``, which misses names only if ``fit`` had a frame."""
         checker = self
         is_by_position = not (reset or self.expects_frames_ or hasattr(X, "columns"))
-        if (
-            is_by_position
-            and not y
-            and checks == {"ensure_all_finite": False}
-            and self._is_plain(X)
-        ):
-            return X  # its checks take twice as long as predicting one row
         if is_by_position and hasattr(self, "feature_names_in_"):
             checker = copy.copy(self)
             del checker.feature_names_in_
         return validate_data(checker, X, *y, reset=reset, **checks)
-
-    def _is_plain(self, X: Any) -> bool:
-        is_floats = type(X) is np.ndarray and X.dtype.kind == "f" and X.size > 0
-        return is_floats and X.shape[1:] == (self.n_features_in_,)
 
     def describe(self) -> dict[str, Any]:
         check_is_fitted(self)
