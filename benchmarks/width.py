@@ -77,6 +77,7 @@ COMMAND = [
     ("predict, 500 rows", commands.command_predict, 500),
     ("predict, a million rows", commands.command_predict, 10**6),
     ("train a multiclass SVM, 500 sparse rows", commands.command_svm, 500),
+    ("the same with numba's cache empty", commands.command_svm, 500, True),
     ("train a multiclass SVM, 200,000 sparse rows", commands.command_svm, 200_000),
 ]
 INTERFACES = {

@@ -9,6 +9,7 @@ from benchmarks.awkward.data import FOLDER
 from benchmarks.awkward.files import csv_file, svmlight_file
 from benchmarks.timing import Contenders
 
+_CACHES = "TECTUM_CACHE", "NUMBA_CACHE_DIR"
 _SKLEARN_TRAIN = """
 import sys, joblib, pandas
 from sklearn import model_selection, neural_network, pipeline, preprocessing
@@ -38,7 +39,7 @@ print(model.score(x, y), model.score(test_x, test_y))
 
 def python(*arguments, cold=False):
     with tempfile.TemporaryDirectory() as empty:
-        environment = os.environ | ({"TECTUM_CACHE": empty} if cold else {})
+        environment = os.environ | dict.fromkeys(_CACHES if cold else (), empty)
         environment.pop("PYTHONUNBUFFERED", None)  # under which pandas writes a line at a time
         command = sys.executable, *map(str, arguments)
         subprocess.run(command, env=environment, check=True, capture_output=True)
@@ -63,9 +64,11 @@ def command_predict(count) -> Contenders:
     }
 
 
-def command_svm(count) -> Contenders:
+def command_svm(count, cold=False) -> Contenders:
     path = svmlight_file(count)
     return {
-        "tectum": lambda: python("-m", "tectum", "train", path, "--model", "multiclass_svm"),
+        "tectum": lambda: python(
+            "-m", "tectum", "train", path, "--model", "multiclass_svm", cold=cold
+        ),
         "scikit-learn": lambda: python("-c", _SKLEARN_SVM, path),
     }
