@@ -42,7 +42,7 @@ def _errors() -> Iterator[tuple[object, ...]]:
         )
 
 
-def _fit_torch(values: np.ndarray, window: int, horizon: int, epochs: int) -> None:
+def fit_torch(values: np.ndarray, window: int, horizon: int, epochs: int) -> None:
     """Ridge regression and an LSTM on its residuals. The window and epochs come ready chosen."""
     cut = len(values) - round(VALIDATION_SHARE * len(values))
     windows = torch.tensor(values).unfold(0, window + horizon, 1)
@@ -68,7 +68,7 @@ def _times() -> Iterator[tuple[object, ...]]:
     for name, series, cut, model in _tasks():
         early = series.iloc[:cut]
         epochs, (horizon, window, _) = model.fit(early).run_.epoch, model.reach_
-        peer = functools.partial(_fit_torch, early.ffill().to_numpy(), window, horizon, epochs)
+        peer = functools.partial(fit_torch, early.ffill().to_numpy(), window, horizon, epochs)
         times = race({"tectum": functools.partial(model.fit, early), "torch": peer}, rounds=3)
         ours, theirs = times.values()
         yield name, epochs, milliseconds(ours), milliseconds(theirs), ratio(theirs / ours, 2)

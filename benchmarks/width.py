@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.awkward import commands, estimators, files, networks, optimisers
+from benchmarks.awkward import commands, estimators, files, networks, optimisers, series
 from benchmarks.timing import milliseconds, race, ratio, table
 
 NETWORK = [
@@ -40,6 +40,8 @@ FIT = [
     ("eqprop, 2,000 rows, a batch of 1", estimators.fit_energy, 2000, 53, [37, 29], 7, 1),
     ("eqprop, 200,000 rows", estimators.fit_energy, 200_000, 11, [45], 3, 200),
     ("eqprop, 5,000 rows, 300 labels", estimators.fit_energy, 5000, 37, [330], 300, 25),
+    ("forecaster, 130 steps, 20 epochs", series.fit_forecaster, 130, 20),
+    ("forecaster, 50,000 steps, an epoch", series.fit_forecaster, 50_000, 1),
 ]
 PREDICT = [
     ("one row", estimators.predict_table, 1, 11, 3),
@@ -60,6 +62,13 @@ MINIMIZE = [
     ("cmaes, 3 parameters, 600 evaluations", optimisers.cmaes, 3, 600),
     ("cmaes, 150 parameters, 4,000 evaluations", optimisers.cmaes, 150, 4000),
     ("nelder_mead, 20 parameters, 4,000 evaluations", optimisers.nelder_mead, 20, 4000),
+]
+ROLLOUT = [
+    ("Pendulum-v1, one policy", series.play, "Pendulum-v1", 1),
+    ("Pendulum-v1, 77 policies", series.play, "Pendulum-v1", 77),
+    ("Swimmer-v5, one policy", series.play, "Swimmer-v5", 1),
+    ("Swimmer-v5, 13 policies", series.play, "Swimmer-v5", 13),
+    ("Reacher-v5, 77 policies", series.play, "Reacher-v5", 77),
 ]
 READ = [
     ("a CSV of 500 rows", files.read_csv, 500),
@@ -87,6 +96,7 @@ INTERFACES = {
     "predict": PREDICT,
     "compare": COMPARE,
     "minimize": MINIMIZE,
+    "rollout": ROLLOUT,
     "read_data": READ,
     "command": COMMAND,
 }
